@@ -1,0 +1,1 @@
+//! Results of queuecast as tables, words, CSV, JSON and HTML.

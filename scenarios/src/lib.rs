@@ -1,0 +1,1 @@
+//! Load, run and compare queuecast simulations.

@@ -1,0 +1,1 @@
+//! Explanations as data, taken from the matcher and the passes.

@@ -1,0 +1,1 @@
+//! Textbook policies, and the interface for writing others.

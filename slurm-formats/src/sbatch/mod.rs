@@ -1,0 +1,1 @@
+//! The options of sbatch, salloc and srun.

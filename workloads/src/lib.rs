@@ -1,0 +1,1 @@
+//! Job traces for queuecast: readers, transforms and generators.
