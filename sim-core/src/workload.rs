@@ -19,8 +19,16 @@ pub struct Workload {
     pub already_filtered: bool,
 }
 
+impl Workload {
+    /// The moment before which a job may not start, if `--begin` or its history names one.
+    pub fn begin(&self, job: &Job) -> Option<SimTime> {
+        let typed = self.options[job.options].begin.map(|moment| moment.resolve(job.submit));
+        typed.max((job.deferred > 0).then(|| job.submit + Seconds::from(job.deferred)))
+    }
+}
+
 /// One submission.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Job {
     /// When it is submitted.
     pub submit: SimTime,
@@ -34,6 +42,8 @@ pub struct Job {
     pub options: OptionsId,
     /// When `scancel` is called.
     pub cancel: Option<SimTime>,
+    /// Seconds after submission for which history shows that it was not eligible. It acts as `--begin` does.
+    pub deferred: u32,
     /// What it exits with; anything but 0 makes it FAILED.
     pub exit_status: u8,
 }
