@@ -52,7 +52,8 @@ pub struct Power {
 
 impl Power {
     pub(super) fn kilowatt_hours(&self, capacity: Capacity, figures: &Figures) -> f64 {
-        let draw = |idle: f64, busy: f64, used: Option<f64>| idle + (busy - idle).max(0.0) * used.unwrap_or(0.0).min(1.0);
+        let draw =
+            |idle: f64, busy: f64, used: Option<f64>| idle + (busy - idle).max(0.0) * used.unwrap_or(0.0).min(1.0);
         let watts = capacity.nodes as f64 * draw(self.node_idle, self.node_busy, figures.utilisation)
             + capacity.gpus as f64 * draw(self.gpu_idle, self.gpu_busy, figures.gpu_utilisation);
         watts / 1000.0 * hours(figures.makespan_s as f64)
