@@ -1,9 +1,17 @@
 //! From a submission to a request that the passes can try, or to Slurm's refusal.
 
-use std::fmt::Debug;
+mod description;
+mod filter;
+mod gres;
+mod refusal;
+
 use std::rc::Rc;
 
 use smallvec::SmallVec;
+
+pub use description::JobDescription;
+pub use filter::{RunningFilter, SubmitFilter, Verdict};
+pub use refusal::{Breach, Cause, Refusal, SubmitError};
 
 use crate::matcher::{Matcher, ShapeId};
 use crate::reason::Reason;
@@ -93,74 +101,3 @@ impl Choice {
         todo!()
     }
 }
-
-/// Why a submission was refused.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Refusal {
-    /// The lines that sbatch prints before the error, such as a filter's message or the name of a limit.
-    pub notes: Vec<String>,
-    /// The error.
-    pub error: SubmitError,
-}
-
-impl From<SubmitError> for Refusal {
-    fn from(error: SubmitError) -> Self {
-        Self { notes: Vec::new(), error }
-    }
-}
-
-impl Refusal {
-    /// sbatch's lines, joined by ` | `.
-    pub fn message(&self) -> String {
-        self.notes.iter().map(String::as_str).chain([self.error.words()]).collect::<Vec<_>>().join(" | ")
-    }
-
-    /// Whether the controller had made a job record before it refused, which wakes backfill.
-    pub fn leaves_record(&self) -> bool {
-        matches!(self.error, SubmitError::NodeConfiguration | SubmitError::PartitionConfiguration)
-    }
-}
-
-/// The last line of a refusal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub enum SubmitError {
-    AccountingPolicy,
-    Dependency,
-    CircularDependency,
-    InvalidReservation,
-    ReservationAccess,
-    ReservationNotUsable,
-    InvalidTimeLimit,
-    TooManyJobs,
-    NodesBusy,
-    NodeConfiguration,
-    PartitionConfiguration,
-    /// Any other text, such as the client's own.
-    Other(String),
-}
-
-impl SubmitError {
-    /// Slurm's message.
-    pub fn words(&self) -> &str {
-        match self {
-            Self::AccountingPolicy => {
-                "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
-            }
-            Self::Dependency => "Job dependency problem",
-            Self::CircularDependency => "Circular job dependency",
-            Self::InvalidReservation => "Requested reservation is invalid",
-            Self::ReservationAccess => "Access denied to requested reservation",
-            Self::ReservationNotUsable => "Requested reservation not usable now",
-            Self::InvalidTimeLimit => "Requested time limit is invalid (missing or exceeds some limit)",
-            Self::TooManyJobs => "Resource temporarily unavailable",
-            Self::NodesBusy => "Requested nodes are busy",
-            Self::NodeConfiguration => "Requested node configuration is not available",
-            Self::PartitionConfiguration => "Requested partition configuration not available now",
-            Self::Other(text) => text,
-        }
-    }
-}
-
-/// A site's submit filter, ready to be started for each run.
-pub trait SubmitFilter: Debug + Send + Sync {}
