@@ -55,6 +55,9 @@ fn decompressed(mut file: File) -> io::Result<Box<dyn Read>> {
 
 /// The error for a file that cannot be read to its end.
 pub fn unreadable(path: &Path, error: &io::Error) -> InputError {
+    if let Some(known) = error.get_ref().and_then(|cause| cause.downcast_ref::<InputError>()) {
+        return known.clone();
+    }
     let remedy = match error.kind() {
         ErrorKind::NotFound => "check the path",
         ErrorKind::PermissionDenied => "get permission to read it, or use a copy",

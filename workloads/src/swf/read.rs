@@ -1,0 +1,170 @@
+//! Reading SWF, cleaned as the published reference schedules were.
+
+use sim_core::workload::{Job, JobOptions, Resources};
+use sim_core::{JobId, Limit, OptionsId, SimTime, UserId, Workload};
+use slurm_formats::InputError;
+use slurm_formats::text::Lines;
+use slurm_formats::values::{self, quoted};
+
+use crate::history::Past;
+use crate::intern::Interner;
+use crate::labels::Labels;
+use crate::{Format, RowCounts, Trace, limits};
+
+/// Nothing after the user is needed.
+const FIELDS_READ: usize = 12;
+
+pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
+    let mut reader = Reader::default();
+    while let Some(line) = lines.next_line()? {
+        let line = line.trim_ascii_start();
+        let added = match line.as_bytes().first() {
+            None => Ok(()),
+            Some(b';') => reader.note_header(&line[1..]),
+            Some(_) => integers(line.as_bytes()).map_or_else(|| numbers(line), Ok).and_then(|row| reader.add(row)),
+        };
+        added.map_err(|error| error.at_line(lines.number()))?;
+    }
+    Ok(reader.finish())
+}
+
+/// The leading fields of a line of plain integers, as nearly all are.
+#[inline]
+fn integers(line: &[u8]) -> Option<[i64; FIELDS_READ]> {
+    const MOST_DIGITS: usize = 18;
+    let mut fields = [0; FIELDS_READ];
+    let mut at = 0;
+    for field in &mut fields {
+        while line.get(at)?.is_ascii_whitespace() {
+            at += 1;
+        }
+        let is_negative = line[at] == b'-';
+        at += usize::from(is_negative);
+        let start = at;
+        let mut value: i64 = 0;
+        while line.get(at)?.is_ascii_digit() {
+            value = value.wrapping_mul(10).wrapping_add(i64::from(line[at] - b'0'));
+            at += 1;
+        }
+        if !(1..=MOST_DIGITS).contains(&(at - start)) || !line[at].is_ascii_whitespace() {
+            return None;
+        }
+        at += 1;
+        *field = if is_negative { -value } else { value };
+    }
+    Some(fields)
+}
+
+/// The leading fields of any line, rounded to whole numbers.
+#[cold]
+fn numbers(line: &str) -> Result<[i64; FIELDS_READ], InputError> {
+    let remedy = "a row of SWF has 18 numbers, with -1 for an unknown one; a comment starts with `;`";
+    let mut words = line.split_whitespace();
+    let mut fields = [0; FIELDS_READ];
+    for (field, count) in fields.iter_mut().zip(0..) {
+        let word = words.next().ok_or_else(|| InputError::new(format!("the row has only {count} fields"), remedy))?;
+        let not_a_number = |_| InputError::new(format!("field {} is {}", count + 1, quoted(word)), remedy);
+        *field = values::decimal(word).map_err(not_a_number)?.round() as i64;
+    }
+    Ok(fields)
+}
+
+#[derive(Default)]
+struct Reader {
+    jobs: Vec<Job>,
+    numbers: Vec<u64>,
+    waits: Vec<i32>,
+    users: Interner<u64>,
+    sizes: Interner<u64>,
+    max_procs: Option<u32>,
+    max_nodes: Option<u32>,
+    rows: RowCounts,
+}
+
+impl Reader {
+    fn note_header(&mut self, comment: &str) -> Result<(), InputError> {
+        let Some((key, value)) = comment.split_once(':') else { return Ok(()) };
+        let size = match key.trim() {
+            key if key.eq_ignore_ascii_case("MaxProcs") => &mut self.max_procs,
+            key if key.eq_ignore_ascii_case("MaxNodes") => &mut self.max_nodes,
+            _ => return Ok(()),
+        };
+        // A list of partition sizes may follow the total.
+        if let Some(total) = value.split_whitespace().next().filter(|total| !total.starts_with('-')) {
+            *size = Some(values::integer(total)?).filter(|&total| total > 0);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, row: [i64; FIELDS_READ]) -> Result<(), InputError> {
+        let [number, submit, wait, runtime, allocated, _, _, requested, limit, _, status, user] = row;
+        let (number, processors) = (number.max(0) as u64, if requested > 0 { requested } else { allocated });
+        self.rows.read += 1;
+        let unusable = match () {
+            () if runtime <= 0 => Some("without a run time"),
+            () if processors <= 0 => Some("without processors"),
+            () if processors > self.max_procs.unwrap_or(i32::MAX as u32).into() => Some("larger than the machine"),
+            () if submit < 0 => Some("without a submit time"),
+            () if (2..=4).contains(&status) && self.numbers.last() == Some(&number) => Some("repeating part of a job"),
+            () => None,
+        };
+        if let Some(reason) = unusable {
+            self.rows.leave_out(reason);
+            return Ok(());
+        }
+        if limit <= 0 {
+            self.rows.adjust("without a time limit were given their run time");
+        } else if runtime > limit {
+            self.rows.adjust("ran past their limit and were cut to it");
+        }
+        let limit = if limit > 0 { limit } else { runtime };
+        self.jobs.push(Job {
+            submit: SimTime(limits::check_seconds("the submit time", submit)?),
+            runtime: limits::check_seconds("the run time", runtime.min(limit))?,
+            time_limit: Some(Limit::of_seconds(limit)),
+            user: UserId(self.users.number_owned(user.max(0) as u64)),
+            options: OptionsId(self.sizes.number_owned(processors as u64)),
+            ..Job::default()
+        });
+        self.numbers.push(number);
+        self.waits.push(wait.clamp(-1, i32::MAX.into()) as i32);
+        limits::check_jobs(self.jobs.len())
+    }
+
+    fn finish(mut self) -> Trace {
+        self.sort();
+        let options = |processors: u64| JobOptions {
+            resources: Resources { tasks: Some(processors as u32), ..Resources::default() },
+            ..JobOptions::default()
+        };
+        Trace {
+            workload: Workload {
+                jobs: self.jobs,
+                options: self.sizes.into_values().map(options).collect(),
+                users: self.users.into_values().map(|user| format!("u{user}")).collect(),
+                ..Workload::default()
+            },
+            format: Format::Swf,
+            max_procs: self.max_procs.or(self.max_nodes),
+            rows: self.rows,
+            labels: Labels::Numbers(self.numbers),
+            past: Past::Waits(self.waits),
+            ..Trace::default()
+        }
+    }
+
+    /// Orders the jobs by submission, then by number.
+    fn sort(&mut self) {
+        let key = |job: JobId| (self.jobs[job].submit, self.numbers[job]);
+        let in_file = (0..self.jobs.len()).map(JobId::at);
+        if in_file.clone().is_sorted_by_key(key) {
+            return;
+        }
+        let mut order: Vec<JobId> = in_file.collect();
+        order.sort_by_key(|&job| key(job));
+        self.jobs = order.iter().map(|&job| self.jobs[job]).collect();
+        self.numbers = order.iter().map(|&job| self.numbers[job]).collect();
+        self.waits = order.iter().map(|&job| self.waits[job]).collect();
+    }
+}
