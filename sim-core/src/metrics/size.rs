@@ -44,20 +44,12 @@ size_classes! {
 impl SizeClass {
     /// By GPUs if it asks for any; by nodes if it asks for several or whole nodes and counts no tasks; else by CPUs.
     pub fn of(resources: &Resources) -> Self {
-        let count = |typed: Option<u32>| u64::from(typed.unwrap_or(1));
-        let nodes = count(resources.nodes.map(|(fewest, _)| fewest));
-        let tasks = resources.tasks.map_or(nodes * count(resources.tasks_per_node), u64::from);
-        let gpus = [
-            (&resources.gpus, 1),
-            (&resources.gres, nodes),
-            (&resources.gpus_per_node, nodes),
-            (&resources.gpus_per_socket, nodes * count(resources.sockets_per_node)),
-            (&resources.gres_per_task, tasks),
-        ];
-        let gpus = gpus.into_iter().map(|(list, times)| gpus_in(list).saturating_mul(times)).max().unwrap_or(0);
+        let nodes = resources.typed_nodes();
+        let gpus =
+            resources.generic_resources().map(|(list, times)| gpus_in(list).saturating_mul(times)).max().unwrap_or(0);
         let counts_tasks = resources.tasks.or(resources.tasks_per_node).is_some();
         let by_nodes = !counts_tasks && (nodes > 1 || resources.exclusive == Some(Exclusive::Node));
-        match (gpus, by_nodes.then_some(nodes), tasks.saturating_mul(count(resources.cpus_per_task))) {
+        match (gpus, by_nodes.then_some(nodes), resources.typed_cpus()) {
             (1, ..) => Self::OneGpu,
             (2..=3, ..) => Self::UpTo3Gpus,
             (4..=7, ..) => Self::UpTo7Gpus,
@@ -72,6 +64,38 @@ impl SizeClass {
             (.., 513..) => Self::MoreCpus,
         }
     }
+}
+
+impl Resources {
+    fn typed_nodes(&self) -> u64 {
+        count(self.nodes.map(|(fewest, _)| fewest))
+    }
+
+    fn typed_tasks(&self) -> u64 {
+        self.tasks.map_or(self.typed_nodes() * count(self.tasks_per_node), u64::from)
+    }
+
+    /// Each list of generic resources, and how many times the job needs it.
+    pub(crate) fn generic_resources(&self) -> impl Iterator<Item = (&[GresCount], u64)> {
+        let nodes = self.typed_nodes();
+        let lists = [
+            (&self.gpus, 1),
+            (&self.gres, nodes),
+            (&self.gpus_per_node, nodes),
+            (&self.gpus_per_socket, nodes * count(self.sockets_per_node)),
+            (&self.gres_per_task, self.typed_tasks()),
+        ];
+        lists.into_iter().map(|(list, times)| (list.as_slice(), times))
+    }
+
+    /// The CPUs that the options ask for, before any cluster's defaults and rounding.
+    pub(crate) fn typed_cpus(&self) -> u64 {
+        self.typed_tasks().saturating_mul(count(self.cpus_per_task))
+    }
+}
+
+fn count(typed: Option<u32>) -> u64 {
+    typed.unwrap_or(1).into()
 }
 
 fn gpus_in(list: &[GresCount]) -> u64 {

@@ -1,0 +1,249 @@
+//! What keeps a job out of the policy's queue: a hold, a begin time, a dependency or an array's throttle.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Ticket;
+use crate::reason::Reason;
+use crate::schedule::{Record, State};
+use crate::workload::{Dependencies, Dependency, DependencyKind, JobOptions};
+use crate::{JobId, SimTime, UserId, Workload};
+
+/// Why a task may not join the queue yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Closed {
+    pub reason: Reason,
+    /// When to look again, if time alone may open it.
+    pub until: Option<SimTime>,
+}
+
+/// A whole job, or one task of an array.
+type Target = (JobId, Option<u32>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Met,
+    At(SimTime),
+    Awaits(Target),
+    Never,
+}
+
+/// How far a job's tasks, or one of them, have come.
+#[derive(Clone, Debug, Default)]
+struct Progress {
+    records: Range<usize>,
+    /// Neither started nor cancelled.
+    waiting: usize,
+    latest_start: SimTime,
+    unfinished: usize,
+    failed: bool,
+}
+
+#[derive(Default)]
+struct Throttle {
+    through: FxHashSet<Ticket>,
+    held: VecDeque<Ticket>,
+}
+
+pub(super) struct Gates<'a> {
+    workload: &'a Workload,
+    /// Whether any options have a gate; if not, nothing below is kept.
+    in_use: bool,
+    has_singletons: bool,
+    progress: FxHashMap<JobId, Progress>,
+    watchers: FxHashMap<Target, Vec<Ticket>>,
+    /// The unfinished jobs of each user and name, by their first record.
+    namesakes: FxHashMap<(UserId, Option<&'a str>), BTreeMap<usize, JobId>>,
+    throttles: FxHashMap<JobId, Throttle>,
+    /// The tasks to look at again.
+    pub woken: Vec<Ticket>,
+}
+
+impl<'a> Gates<'a> {
+    pub fn new(workload: &'a Workload) -> Self {
+        let gated = |options: &JobOptions| {
+            options.hold
+                || options.begin.is_some()
+                || !options.dependencies.conditions.is_empty()
+                || throttle(options).is_some()
+        };
+        let mut conditions = workload.options.iter().flat_map(|options| &options.dependencies.conditions);
+        Self {
+            workload,
+            in_use: workload.options.iter().any(gated),
+            has_singletons: conditions.any(|condition| *condition == Dependency::Singleton),
+            progress: FxHashMap::default(),
+            watchers: FxHashMap::default(),
+            namesakes: FxHashMap::default(),
+            throttles: FxHashMap::default(),
+            woken: Vec::new(),
+        }
+    }
+
+    fn options(&self, job: JobId) -> &'a JobOptions {
+        &self.workload.options[self.workload.jobs[job].options]
+    }
+
+    fn name(&self, job: JobId) -> (UserId, Option<&'a str>) {
+        (self.workload.jobs[job].user, self.options(job).name.as_deref())
+    }
+
+    /// Whether the job hangs on how an unknown job ended, which Slurm refuses.
+    #[inline]
+    pub fn is_unanswerable(&self, job: JobId) -> bool {
+        self.in_use && self.options(job).dependencies.conditions.iter().any(|condition| {
+            matches!(condition, Dependency::On { kind: DependencyKind::AfterOk | DependencyKind::AfterNotOk, job, .. }
+                    if !self.progress.contains_key(job))
+        })
+    }
+
+    #[inline]
+    pub fn accepted(&mut self, job: JobId, records: Range<usize>) {
+        if self.has_singletons {
+            self.namesakes.entry(self.name(job)).or_default().insert(records.start, job);
+        }
+        if self.in_use {
+            let tasks = records.len();
+            self.progress.insert(job, Progress { records, waiting: tasks, unfinished: tasks, ..Progress::default() });
+        }
+    }
+
+    /// Lets a task through, or notes what it waits for.
+    #[inline]
+    pub fn pass(&mut self, ticket: Ticket, records: &[Record], now: SimTime) -> Result<(), Closed> {
+        if self.in_use || self.workload.jobs[records[ticket.record()].job].deferred > 0 {
+            self.examine(ticket, records, now)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn examine(&mut self, ticket: Ticket, records: &[Record], now: SimTime) -> Result<(), Closed> {
+        let job = records[ticket.record()].job;
+        let options = self.options(job);
+        if options.hold {
+            return Err(Closed { reason: Reason::HeldByUser, until: None });
+        }
+        self.check_dependencies(&options.dependencies, ticket, records, now)?;
+        if let until @ Some(_) = self.workload.begin(&self.workload.jobs[job]).filter(|&begin| begin > now) {
+            return Err(Closed { reason: Reason::BeginTime, until });
+        }
+        if let Some(most) = throttle(options) {
+            let throttle = self.throttles.entry(job).or_default();
+            if throttle.through.len() >= most {
+                throttle.held.push_back(ticket);
+                return Err(Closed { reason: Reason::ArrayThrottle, until: None });
+            }
+            throttle.through.insert(ticket);
+        }
+        Ok(())
+    }
+
+    fn check_dependencies(
+        &mut self,
+        dependencies: &Dependencies,
+        ticket: Ticket,
+        records: &[Record],
+        now: SimTime,
+    ) -> Result<(), Closed> {
+        let own = &records[ticket.record()];
+        let verdicts: Vec<_> =
+            dependencies.conditions.iter().map(|&one| self.verdict(one, own, records, now)).collect();
+        let decisive = if dependencies.any { verdicts.iter().min() } else { verdicts.iter().max() };
+        let until = match decisive {
+            None | Some(Verdict::Met) => return Ok(()),
+            Some(Verdict::Never) => return Err(Closed { reason: Reason::DependencyNeverSatisfied, until: None }),
+            Some(Verdict::At(time)) => Some(*time),
+            Some(Verdict::Awaits(_)) => None,
+        };
+        for verdict in verdicts.iter().filter(|&verdict| dependencies.any || Some(verdict) == decisive) {
+            if let Verdict::Awaits(target) = *verdict {
+                self.watchers.entry(target).or_default().push(ticket);
+            }
+        }
+        Err(Closed { reason: Reason::Dependency, until })
+    }
+
+    fn verdict(&self, condition: Dependency, own: &Record, records: &[Record], now: SimTime) -> Verdict {
+        let Dependency::On { kind, job, task } = condition else {
+            let earlier =
+                self.namesakes[&self.name(own.job)].range(..self.progress[&own.job].records.start).next_back();
+            return earlier.map_or(Verdict::Met, |(_, &job)| Verdict::Awaits((job, None)));
+        };
+        let task = if kind == DependencyKind::AfterCorresponding { own.task } else { task };
+        let Some((target, progress)) = self.progress_of(job, task, records) else { return Verdict::Met };
+        match kind {
+            DependencyKind::After(_) if progress.waiting > 0 => Verdict::Awaits(target),
+            DependencyKind::After(delay) if progress.latest_start + delay > now => {
+                Verdict::At(progress.latest_start + delay)
+            }
+            DependencyKind::After(_) => Verdict::Met,
+            _ if progress.unfinished > 0 => Verdict::Awaits(target),
+            DependencyKind::AfterOk | DependencyKind::AfterCorresponding if progress.failed => Verdict::Never,
+            DependencyKind::AfterNotOk if !progress.failed => Verdict::Never,
+            _ => Verdict::Met,
+        }
+    }
+
+    /// Of the task if the job has it, and else of the whole job.
+    fn progress_of(&self, job: JobId, task: Option<u32>, records: &[Record]) -> Option<(Target, Progress)> {
+        let whole = self.progress.get(&job)?;
+        let tasks = &records[whole.records.clone()];
+        let Some(position) = task.and_then(|_| tasks.binary_search_by_key(&task, |record| record.task).ok()) else {
+            return Some(((job, None), whole.clone()));
+        };
+        let record = &tasks[position];
+        let began = record.run().map(|run| run.start).or(record.end);
+        let progress = Progress {
+            records: Range::default(),
+            waiting: began.is_none().into(),
+            latest_start: began.unwrap_or_default(),
+            unfinished: record.end.is_none().into(),
+            failed: record.state != State::Completed,
+        };
+        Some(((job, task), progress))
+    }
+
+    /// A task has just started, ended or been cancelled, as its record shows.
+    #[inline]
+    pub fn moved_on(&mut self, ticket: Ticket, record: &Record, now: SimTime) {
+        if self.in_use {
+            self.wake(ticket, record, now);
+        }
+    }
+
+    fn wake(&mut self, ticket: Ticket, record: &Record, now: SimTime) {
+        let name = self.name(record.job);
+        let Some(progress) = self.progress.get_mut(&record.job) else { return };
+        let (left_queue, ended) = (record.run().is_none() || record.end.is_none(), record.end.is_some());
+        if left_queue {
+            progress.waiting -= 1;
+            progress.latest_start = record.run().map_or(now, |run| run.start);
+        }
+        if ended {
+            progress.unfinished -= 1;
+            progress.failed |= record.state != State::Completed;
+        }
+        if progress.unfinished == 0 {
+            self.namesakes.get_mut(&name).and_then(|jobs| jobs.remove(&progress.records.start));
+        }
+        if progress.unfinished == 0 || (left_queue && progress.waiting == 0) {
+            self.woken.extend(self.watchers.remove(&(record.job, None)).unwrap_or_default());
+        }
+        if record.task.is_some() {
+            self.woken.extend(self.watchers.remove(&(record.job, record.task)).unwrap_or_default());
+        }
+        if ended
+            && let Some(throttle) = self.throttles.get_mut(&record.job)
+            && throttle.through.remove(&ticket)
+        {
+            self.woken.extend(throttle.held.pop_front());
+        }
+    }
+}
+
+fn throttle(options: &JobOptions) -> Option<usize> {
+    options.array.as_ref()?.throttle.filter(|&most| most > 0).map(|most| most as usize)
+}

@@ -1,0 +1,382 @@
+//! Moves a run from second to second and calls the policy.
+
+use super::estimate::Estimator;
+use super::gates::Gates;
+use super::ledger::Ledger;
+use super::machine::{Accepted, Machine, Resources, Search};
+use super::tasks::{JobView, Task};
+use super::{Order, Policy, Scheduler, Settings, Ticket};
+use crate::admission::SubmitError;
+use crate::events::EventQueue;
+use crate::reason::Reason;
+use crate::run::{Observer, RunError, RunOptions};
+use crate::schedule::{Pass, State};
+use crate::workload::AlreadyRunning;
+use crate::{JobId, Schedule, Seconds, SimTime, Workload, YEAR};
+
+/// The jobs between two reports of progress.
+const PROGRESS_STEP: usize = 4096;
+
+/// In their order within a second. Submissions come after the first kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Event {
+    EstimateRunsOut(Ticket),
+    /// Jobs end in the order in which they started, which the number gives.
+    End(u32, Ticket),
+    Cancel(Ticket),
+    GateOpens(Ticket),
+}
+
+pub(super) struct Simulation<'a> {
+    workload: &'a Workload,
+    policy: &'a mut dyn Policy,
+    observer: &'a mut dyn Observer,
+    scheduler: Scheduler<'a>,
+    events: EventQueue<Event>,
+    gates: Gates<'a>,
+    estimator: Estimator,
+    ledger: Ledger,
+    order: Order,
+    first_submit: SimTime,
+    starts: u32,
+    running: usize,
+    /// The tasks whose pending reason may have changed in this second.
+    touched: Vec<Ticket>,
+    /// The head of the queue as the last second closed.
+    head: Option<Ticket>,
+}
+
+impl<'a> Simulation<'a> {
+    pub fn new(
+        machine: Machine<'a>,
+        workload: &'a Workload,
+        settings: &Settings,
+        options: RunOptions,
+        policy: &'a mut dyn Policy,
+        observer: &'a mut dyn Observer,
+    ) -> Self {
+        Self {
+            workload,
+            policy,
+            observer,
+            scheduler: Scheduler::new(machine, settings.order),
+            events: EventQueue::default(),
+            gates: Gates::new(workload),
+            estimator: Estimator::new(settings, workload.jobs.len(), workload.users.len(), options.seed),
+            ledger: Ledger::new(workload.jobs.len(), options),
+            order: settings.order,
+            first_submit: workload.jobs.iter().map(|job| job.submit).min().unwrap_or_default(),
+            starts: 0,
+            running: 0,
+            touched: Vec::new(),
+            head: None,
+        }
+    }
+
+    pub fn run(mut self) -> Result<Schedule, RunError> {
+        let workload = self.workload;
+        let arrivals = arrivals(workload);
+        let in_job_order = workload.already_running.is_empty() && arrivals.is_sorted();
+        let submit = |job: &JobId| workload.jobs[*job].submit;
+        let mut arrivals = arrivals.into_iter().peekable();
+        let mut now = workload.opens;
+        self.scheduler.advance(now);
+        workload.already_running.iter().try_for_each(|earlier| self.resume(earlier))?;
+        loop {
+            let starts_before = self.starts;
+            self.extend_overrunning_jobs();
+            while let Some(job) = arrivals.next_if(|job| submit(job) <= now) {
+                self.submit(job)?;
+            }
+            let had_events = self.handle_events();
+            self.policy.schedule(&mut self.scheduler);
+            self.launch_started();
+            let reservation = self.scheduler.expire_reservations();
+            let next = self.events.peek().map(|(time, _)| time).into_iter().chain(arrivals.peek().map(submit)).min();
+            // A policy that only ever reserves must not keep an empty cluster going.
+            let stalled = !had_events && self.starts == starts_before && self.running == 0;
+            let next = next.or((!stalled).then_some(reservation)).map_or(SimTime::NEVER, |next| next.min(reservation));
+            if next > now {
+                self.note_reasons();
+            }
+            if next == SimTime::NEVER {
+                break;
+            }
+            now = next;
+            self.scheduler.advance(now);
+        }
+        self.scheduler.tasks.iter().for_each(|task| self.ledger.left(task, State::Pending, now));
+        self.observer.progress(workload.jobs.len());
+        Ok(self.ledger.close(in_job_order))
+    }
+
+    fn now(&self) -> SimTime {
+        self.scheduler.now()
+    }
+
+    /// Takes the next event of this second if it is of the wanted kind.
+    #[inline]
+    fn next_event(&mut self, wanted: impl Fn(Event) -> bool) -> Option<Event> {
+        self.events.peek().filter(|&(time, event)| time <= self.now() && wanted(event))?;
+        self.events.pop().map(|(_, event)| event)
+    }
+
+    /// Plans with the limit for each job whose estimate runs out now. The policy hears of it once all are in the plan.
+    #[inline]
+    fn extend_overrunning_jobs(&mut self) {
+        let mut extended = false;
+        while let Some(Event::EstimateRunsOut(ticket)) =
+            self.next_event(|event| matches!(event, Event::EstimateRunsOut(_)))
+        {
+            self.scheduler.keep_reservations(|_| false);
+            let (now, task) = (self.now(), &mut self.scheduler.tasks[ticket]);
+            let (Some(start), Some(hold)) = (task.view.start, &mut task.hold) else { continue };
+            self.scheduler.machine.give_back(hold);
+            task.view.estimate = task.view.limit.seconds().unwrap_or(2 * (now - start) + YEAR);
+            hold.span.end = start + task.view.estimate;
+            self.scheduler.machine.take(hold);
+            self.watch_estimate(ticket, start);
+            extended = true;
+        }
+        if extended {
+            self.policy.plan_changed(&mut self.scheduler);
+            self.launch_started();
+        }
+    }
+
+    #[inline]
+    fn handle_events(&mut self) -> bool {
+        let mut any = false;
+        while let Some(event) = self.next_event(|_| true) {
+            any = true;
+            match event {
+                Event::End(_, ticket) => self.end(ticket),
+                Event::Cancel(ticket) => self.cancel(ticket),
+                Event::GateOpens(ticket) => self.try_gates(ticket),
+                Event::EstimateRunsOut(_) => unreachable!("estimates last a second or more, and run out first"),
+            }
+        }
+        any
+    }
+
+    /// Accepts or refuses a job, and hands each of its tasks to `then`.
+    #[inline]
+    fn admit(&mut self, job: JobId, mut then: impl FnMut(&mut Self, Ticket)) -> Result<(), RunError> {
+        let accepted = match self.scheduler.machine.admit(job)? {
+            Ok(_) if self.gates.is_unanswerable(job) => Err(SubmitError::Dependency.into()),
+            admitted => admitted.map_err(|refusal| *refusal),
+        };
+        let Ok(accepted) = accepted.map_err(|refusal| self.ledger.refused(job, refusal)) else { return Ok(()) };
+        let submission = &self.workload.jobs[job];
+        let array = self.workload.options[submission.options].array.as_ref();
+        let (first, tasks) = (self.ledger.records().len(), array.map_or(1, |array| array.tasks.len()));
+        self.gates.accepted(job, first..first + tasks);
+        for position in 0..tasks {
+            self.ledger.accepted(job, array.map(|array| array.tasks[position]), &accepted);
+        }
+        for position in 0..tasks {
+            let runtime = array.and_then(|array| array.runtimes.get(position)).unwrap_or(&submission.runtime);
+            let ticket = self.add_task(job, first + position, *runtime, &accepted);
+            then(self, ticket);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_task(&mut self, job: JobId, record: usize, runtime: Seconds, accepted: &Accepted) -> Ticket {
+        let (now, submission) = (self.now(), &self.workload.jobs[job]);
+        let Accepted { class, size, limit, .. } = *accepted;
+        let (user, submit, runtime) = (submission.user, submission.submit, runtime.max(0));
+        let estimate = self.estimator.estimate(job, user, runtime, limit);
+        let view = JobView { job, user, submit, size, limit, estimate, start: None };
+        let reason = (Reason::None, now);
+        let task = |ticket| Task {
+            ticket,
+            view,
+            class,
+            runtime,
+            queued: None,
+            hold: None,
+            reserved_as: 0,
+            started_as: 0,
+            held_by: Reason::None,
+            reason,
+        };
+        let ticket = self.scheduler.tasks.insert(record, task);
+        if let Some(cancel) = submission.cancel {
+            self.events.schedule(cancel.max(now), Event::Cancel(ticket));
+        }
+        ticket
+    }
+
+    #[inline]
+    fn submit(&mut self, job: JobId) -> Result<(), RunError> {
+        if job.index().is_multiple_of(PROGRESS_STEP) {
+            let left = self.ledger.records().len() - (self.scheduler.tasks.len() - self.running);
+            self.observer.progress(left.min(self.workload.jobs.len()));
+        }
+        self.admit(job, Self::try_gates)
+    }
+
+    /// Puts a job that started before the run opens back on its nodes, or else on others, or else in the queue.
+    fn resume(&mut self, earlier: &AlreadyRunning) -> Result<(), RunError> {
+        self.admit(earlier.job, |simulation, ticket| {
+            let now = simulation.now();
+            let Scheduler { machine, tasks, .. } = &mut simulation.scheduler;
+            let task = &mut tasks[ticket];
+            let duration = (earlier.start + task.view.estimate - now).max(1);
+            let found = task.class.ok().and_then(|class| {
+                let mut classes = machine.pinned(class, &earlier.nodes).into_iter().chain([class]);
+                classes.find_map(|class| machine.find(Search { class, duration, latest: now, own: None }))
+            });
+            let Some(hold) = found else { return simulation.try_gates(ticket) };
+            machine.take(&hold);
+            task.view.estimate = hold.span.end - earlier.start;
+            task.view.start = Some(earlier.start);
+            task.hold = Some(hold);
+            simulation.launch(ticket, Pass::Earlier);
+        })
+    }
+
+    /// Puts a held task in the policy's queue if nothing holds it any more.
+    #[inline]
+    fn try_gates(&mut self, ticket: Ticket) {
+        let held = |task: &&Task| task.queued.is_none() && task.view.start.is_none();
+        let Some(task) = self.scheduler.tasks.get(ticket).filter(held) else { return };
+        let reason = match (task.class, self.gates.pass(ticket, self.ledger.records(), self.scheduler.now())) {
+            (_, Err(closed)) => {
+                closed.until.into_iter().for_each(|time| self.events.schedule(time, Event::GateOpens(ticket)));
+                closed.reason
+            }
+            (Err(never), _) => never,
+            (Ok(_), Ok(())) => {
+                let rank = self.order.rank(ticket, &task.view, self.first_submit, 0);
+                self.scheduler.enqueue(rank);
+                self.policy.job_queued(&mut self.scheduler, ticket);
+                self.launch_started();
+                Reason::Priority
+            }
+        };
+        self.scheduler.tasks[ticket].held_by = reason;
+        self.touched.push(ticket);
+    }
+
+    /// Records the jobs that the policy has started. One is backfilled if it leaves a job waiting that was ahead of it.
+    #[inline]
+    fn launch_started(&mut self) {
+        if self.scheduler.started.is_empty() {
+            return;
+        }
+        let head = self.scheduler.queue.head();
+        let mut started = std::mem::take(&mut self.scheduler.started);
+        for rank in started.drain(..) {
+            let overtook = head.is_some_and(|head| self.scheduler.queue.judge.ahead(&head, &rank));
+            self.launch(rank.ticket, if overtook { Pass::Backfill } else { Pass::Main });
+        }
+        self.scheduler.started = started;
+    }
+
+    #[inline]
+    fn launch(&mut self, ticket: Ticket, pass: Pass) {
+        let (now, task) = (self.now(), &mut self.scheduler.tasks[ticket]);
+        let start = task.view.start.unwrap_or(now);
+        if let Some(place) = task.hold.as_ref().and_then(|hold| hold.place.as_ref()) {
+            task.view.size = place.size;
+            task.runtime = (task.runtime as f64 / place.speed).round() as Seconds;
+        }
+        self.ledger.started(task, start, pass);
+        self.starts += 1;
+        self.running += 1;
+        self.events.schedule((start + task.duration()).max(now), Event::End(self.starts, ticket));
+        task.started_as = self.starts;
+        self.watch_estimate(ticket, start);
+        self.moved_on(ticket);
+    }
+
+    #[inline]
+    fn watch_estimate(&mut self, ticket: Ticket, start: SimTime) {
+        let task = &self.scheduler.tasks[ticket];
+        if task.duration() > task.view.estimate {
+            self.events.schedule(start + task.view.estimate, Event::EstimateRunsOut(ticket));
+        }
+    }
+
+    #[inline]
+    fn end(&mut self, ticket: Ticket) {
+        let task = &self.scheduler.tasks[ticket];
+        let submission = &self.workload.jobs[task.view.job];
+        let state = match (task.runtime > task.duration(), submission.exit_status) {
+            (true, _) => State::Timeout,
+            (false, 0) => State::Completed,
+            (false, _) => State::Failed,
+        };
+        if submission.cancel.is_some() {
+            self.events.cancel(Event::Cancel(ticket));
+        }
+        self.estimator.learn(task.view.user, task.duration());
+        self.leave(ticket, state);
+    }
+
+    fn cancel(&mut self, ticket: Ticket) {
+        let end = Event::End(self.scheduler.tasks[ticket].started_as, ticket);
+        for event in [end, Event::EstimateRunsOut(ticket), Event::GateOpens(ticket)] {
+            self.events.cancel(event);
+        }
+        self.leave(ticket, State::Cancelled);
+    }
+
+    #[inline]
+    fn leave(&mut self, ticket: Ticket, state: State) {
+        let task = &self.scheduler.tasks[ticket];
+        let held_resources = task.hold.is_some();
+        self.running -= usize::from(task.view.start.is_some());
+        self.ledger.left(task, state, self.scheduler.now());
+        self.scheduler.dismiss(ticket);
+        self.moved_on(ticket);
+        if held_resources {
+            self.policy.plan_changed(&mut self.scheduler);
+            self.launch_started();
+        }
+    }
+
+    /// Wakes the tasks that waited for this one to start or end.
+    #[inline]
+    fn moved_on(&mut self, ticket: Ticket) {
+        let now = self.now();
+        self.gates.moved_on(ticket, &self.ledger.records()[ticket.record()], now);
+        while let Some(woken) = self.gates.woken.pop() {
+            self.events.schedule(now, Event::GateOpens(woken));
+        }
+    }
+
+    /// The head of the queue waits for resources, and the others for priority.
+    #[inline]
+    fn note_reasons(&mut self) {
+        let (now, head) = (self.now(), self.scheduler.head());
+        if head != self.head {
+            self.touched.extend(self.head.into_iter().chain(head));
+            self.head = head;
+        }
+        while let Some(ticket) = self.touched.pop() {
+            if let Some(task) = self.scheduler.tasks.get_mut(ticket)
+                && task.view.start.is_none()
+            {
+                self.ledger.waits(task, if head == Some(ticket) { Reason::Resources } else { task.held_by }, now);
+            }
+        }
+    }
+}
+
+/// The jobs that are submitted during the run, in that order.
+fn arrivals(workload: &Workload) -> Vec<JobId> {
+    let mut earlier: Vec<JobId> = workload.already_running.iter().map(|earlier| earlier.job).collect();
+    earlier.sort_unstable();
+    let mut jobs: Vec<JobId> = (0..workload.jobs.len()).map(JobId::at).collect();
+    if !earlier.is_empty() {
+        jobs.retain(|job| earlier.binary_search(job).is_err());
+    }
+    if !workload.jobs.is_sorted_by_key(|job| job.submit) {
+        jobs.sort_by_key(|&job| workload.jobs[job].submit);
+    }
+    jobs
+}
