@@ -260,7 +260,7 @@ pub enum Constraint {
     And(Box<Constraint>, Box<Constraint>),
     /// `a|b`.
     Or(Box<Constraint>, Box<Constraint>),
-    /// `[a|b]`: all nodes meet the same one of these.
+    /// `[a|b]`: all nodes meet the same one of these. With counts, as in `[a*2&b*1]`, each part must be met.
     OneOf(Vec<Constraint>),
     /// `a*2`: at least so many of the nodes meet this.
     Counted(Box<Constraint>, u32),

@@ -5,6 +5,7 @@
 //! [`shake`] then derive other workloads from it.
 
 mod detect;
+mod generate;
 mod history;
 mod intern;
 mod job_names;
@@ -18,6 +19,7 @@ mod table;
 mod trace;
 mod transform;
 
+pub use generate::Generator;
 pub use history::{Allocation, History, Recorded};
 pub use intern::Strings;
 pub use jiff::tz::TimeZone;

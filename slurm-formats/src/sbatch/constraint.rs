@@ -62,7 +62,8 @@ impl<'a> Parser<'a> {
         while self.takes('|') {
             alternatives.push(self.expression(true)?);
         }
-        if alternatives.len() == 1 { alternatives.pop() } else { Some(Constraint::OneOf(alternatives)) }
+        let is_counted = alternatives.len() == 1 && has_count(&alternatives[0]);
+        Some(Constraint::OneOf(if is_counted { conjuncts(alternatives.pop()?) } else { alternatives }))
     }
 
     fn word(&mut self) -> Option<&'a str> {
@@ -76,26 +77,32 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The expression as it would be typed.
-pub(super) fn text(constraint: &Constraint) -> String {
-    let counts_nodes = |side: &Constraint| matches!(side, Constraint::Counted(..));
+fn has_count(constraint: &Constraint) -> bool {
     match constraint {
-        Constraint::And(left, right) if counts_nodes(right) && has_count(left) => {
-            format!("[{}&{}]", text(left).trim_matches(['[', ']']), operand(right))
-        }
-        Constraint::And(left, right) => format!("{}&{}", text(left), operand(right)),
-        Constraint::Or(left, right) => format!("{}|{}", text(left), operand(right)),
-        Constraint::OneOf(choices) => format!("[{}]", choices.iter().map(operand).collect::<Vec<_>>().join("|")),
-        Constraint::Counted(inner, count) => format!("{}*{count}", operand(inner)),
-        Constraint::Feature(name) => name.clone(),
+        Constraint::And(left, right) => has_count(left) || has_count(right),
+        other => matches!(other, Constraint::Counted(..)),
     }
 }
 
-/// Slurm takes several counts only inside brackets.
-fn has_count(constraint: &Constraint) -> bool {
+/// The parts of `a*2&b*1`.
+fn conjuncts(constraint: Constraint) -> Vec<Constraint> {
     match constraint {
-        Constraint::And(left, right) => has_count(left) && has_count(right),
-        other => matches!(other, Constraint::Counted(..)),
+        Constraint::And(left, right) => conjuncts(*left).into_iter().chain([*right]).collect(),
+        other => vec![other],
+    }
+}
+
+/// The expression as it would be typed.
+pub(super) fn text(constraint: &Constraint) -> String {
+    match constraint {
+        Constraint::And(left, right) => format!("{}&{}", text(left), operand(right)),
+        Constraint::Or(left, right) => format!("{}|{}", text(left), operand(right)),
+        Constraint::OneOf(parts) => {
+            let sign = if parts.iter().any(has_count) { "&" } else { "|" };
+            format!("[{}]", parts.iter().map(operand).collect::<Vec<_>>().join(sign))
+        }
+        Constraint::Counted(inner, count) => format!("{}*{count}", operand(inner)),
+        Constraint::Feature(name) => name.clone(),
     }
 }
 
