@@ -1,0 +1,108 @@
+//! One cluster, workload and policy, ready to run.
+
+use std::borrow::Cow;
+
+use sim_core::metrics::{Figures, MetricOptions, Summary};
+use sim_core::run::{Observer, RunError, RunOptions};
+use sim_core::{Schedule, Site, Workload, policy, slurm};
+use slurm_formats::{InputError, Origins};
+use workloads::Trace;
+
+use crate::choices::SLURM;
+
+/// A variant of a study with every setting applied.
+#[derive(Clone, Debug)]
+pub struct Case<'a> {
+    /// The cluster.
+    pub site: Site,
+    /// Where each of its settings was made.
+    pub origins: Origins,
+    /// The jobs, after the `workload.*` settings.
+    pub trace: Cow<'a, Trace>,
+    /// A textbook or custom policy; `None` is Slurm's own.
+    pub policy: Option<policy::Settings>,
+    /// What the metrics cover.
+    pub metrics: MetricOptions,
+    /// Seeds shaken submit times and node failures.
+    pub seed: u64,
+    /// What the inputs left open and how it was settled, a sentence each.
+    pub assumptions: Vec<String>,
+}
+
+/// How much a run measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Totals only.
+    Totals,
+    /// Also the breakdowns by partition, account, user, QOS and size.
+    Groups,
+    /// Also why cores and GPUs stood idle.
+    Causes,
+}
+
+/// The result of one simulation.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// What happened to each job.
+    pub schedule: Schedule,
+    /// The numbers.
+    pub summary: Summary,
+}
+
+impl Case<'_> {
+    /// The name of its policy.
+    pub fn policy_name(&self) -> &str {
+        self.policy.as_ref().map_or(SLURM, policy::Settings::name)
+    }
+
+    /// Options with its seed that keep neither placements nor reasons.
+    pub fn options(&self) -> RunOptions {
+        RunOptions { seed: self.seed, ..RunOptions::default() }
+    }
+
+    /// Simulates and measures the trace as given.
+    pub fn run(&self, depth: Depth, options: RunOptions, observer: &mut dyn Observer) -> Result<Run, InputError> {
+        self.measure(&self.trace.workload, depth, options, observer)
+    }
+
+    /// Measures one replicate: 0 is the trace as given, and each other has its submit times shaken.
+    ///
+    /// Every variant gets the same shaking for the same number.
+    pub fn replicate(&self, number: u32, depth: Depth) -> Result<Summary, InputError> {
+        let shaken = (number > 0).then(|| workloads::shake(&self.trace.workload, self.seed, number));
+        let options = RunOptions { seed: self.seed.wrapping_add(number.into()), ..self.options() };
+        Ok(self.measure(shaken.as_ref().unwrap_or(&self.trace.workload), depth, options, &mut ())?.summary)
+    }
+
+    /// Schedules any workload on this cluster, under this policy.
+    pub fn schedule(
+        &self,
+        workload: &Workload,
+        options: RunOptions,
+        observer: &mut dyn Observer,
+    ) -> Result<Schedule, InputError> {
+        let schedule = match &self.policy {
+            None => slurm::run(&self.site, workload, options, observer),
+            Some(settings) => policy::run(&self.site, workload, settings, options, observer),
+        };
+        schedule.map_err(|RunError(problem)| InputError::new(problem, "change that input and run again"))
+    }
+
+    fn measure(
+        &self,
+        workload: &Workload,
+        depth: Depth,
+        options: RunOptions,
+        observer: &mut dyn Observer,
+    ) -> Result<Run, InputError> {
+        let schedule = self.schedule(workload, options, observer)?;
+        let metrics = MetricOptions { brief: depth == Depth::Totals, ..self.metrics };
+        let summary = Summary::of(&self.site, workload, &schedule, &metrics);
+        Ok(Run { schedule, summary })
+    }
+}
+
+/// The jobs that the cluster would not run: refused, or left pending for ever. They have no wait to count.
+pub fn unserved(figures: &Figures) -> u64 {
+    figures.rejected + figures.left_pending
+}

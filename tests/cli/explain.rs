@@ -1,0 +1,1 @@
+//! `try`, `why` and `check`.
