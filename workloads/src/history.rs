@@ -29,7 +29,7 @@ pub struct Recorded {
     pub task: Option<u32>,
     /// Seconds until it started.
     pub start: Option<u32>,
-    /// Seconds until it ended or was cancelled. One still running is taken to reach its limit.
+    /// Seconds until it ended or was cancelled. One still running ends with the history.
     pub end: Option<u32>,
     /// How it ended.
     pub state: State,

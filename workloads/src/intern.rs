@@ -54,7 +54,7 @@ impl<T: Eq + Hash> Interner<T> {
         Q: Eq + Hash + ToOwned<Owned = T> + ?Sized,
         T: Borrow<Q>,
     {
-        self.0.get(value).copied().unwrap_or_else(|| self.number_owned(value.to_owned()))
+        self.get(value).unwrap_or_else(|| self.number_owned(value.to_owned()))
     }
 
     pub fn number_owned(&mut self, value: T) -> u32 {
@@ -62,8 +62,12 @@ impl<T: Eq + Hash> Interner<T> {
         *self.0.entry(value).or_insert(next)
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// The number of a value that is known.
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, value: &Q) -> Option<u32>
+    where
+        T: Borrow<Q>,
+    {
+        self.0.get(value).copied()
     }
 
     /// The values by number.

@@ -1,7 +1,7 @@
 //! The size that options state, before any cluster's defaults.
 
 use sim_core::Mib;
-use sim_core::workload::{GresCount, JobOptions};
+use sim_core::workload::{GresCount, JobOptions, Resources};
 
 /// Totals for a job or one array task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,10 @@ pub struct RequestSize {
 
 impl RequestSize {
     pub fn of(options: &JobOptions) -> Self {
-        let resources = &options.resources;
+        Self::of_resources(&options.resources)
+    }
+
+    pub fn of_resources(resources: &Resources) -> Self {
         let count = |count: Option<u32>| count.map(u64::from);
         let (tasks, per_node) = (count(resources.tasks), count(resources.tasks_per_node));
         let from_tasks = tasks.zip(per_node).map(|(tasks, per_node)| tasks.div_ceil(per_node));

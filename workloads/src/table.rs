@@ -43,6 +43,11 @@ impl Row {
         self.cells.get(column).map_or("", |cell| self.text[cell.clone()].trim_ascii())
     }
 
+    /// Several cells with the separators between them.
+    pub fn span(&self, first: usize, last: usize) -> &str {
+        self.text[self.cells[first].start..self.cells[last].end].trim_ascii()
+    }
+
     pub fn len(&self) -> usize {
         self.cells.len()
     }
@@ -66,7 +71,7 @@ pub struct Table {
 }
 
 enum Source {
-    Quoted { reader: Box<csv::Reader<Box<dyn BufRead>>>, record: csv::StringRecord, lines_before: u64 },
+    Quoted { reader: Box<csv::Reader<Box<dyn BufRead>>>, record: csv::StringRecord, separator: char, lines_before: u64 },
     Unquoted { lines: Lines, separator: Box<Finder<'static>> },
     Fixed { lines: Lines, starts: Vec<usize> },
 }
@@ -83,7 +88,12 @@ impl Table {
                     .has_headers(false)
                     .flexible(true)
                     .from_reader(stream);
-                Source::Quoted { reader: Box::new(reader), record: csv::StringRecord::new(), lines_before }
+                Source::Quoted {
+                    reader: Box::new(reader),
+                    record: csv::StringRecord::new(),
+                    separator: separator.into(),
+                    lines_before,
+                }
             }
             Cells::Unquoted(separator) => {
                 Source::Unquoted { lines, separator: Box::new(Finder::new(&separator).into_owned()) }
@@ -108,13 +118,16 @@ impl Table {
         row.text.clear();
         row.cells.clear();
         match &mut self.source {
-            Source::Quoted { reader, record, lines_before } => {
+            Source::Quoted { reader, record, separator, lines_before } => {
                 let found = reader.read_record(record).map_err(|error| match error.kind() {
                     csv::ErrorKind::Io(cause) => text::unreadable(&self.path, cause),
                     _ => text::unreadable(&self.path, &error.into()),
                 })?;
-                row.text.push_str(record.as_slice());
-                row.cells.extend((0..record.len()).filter_map(|column| record.range(column)));
+                for cell in record.iter() {
+                    row.cells.push(row.text.len()..row.text.len() + cell.len());
+                    row.text.push_str(cell);
+                    row.text.push(*separator);
+                }
                 // The reader is now past the row's line ending, and blank lines may have come before the row.
                 let inner_breaks = memchr::memchr_iter(b'\n', row.text.as_bytes()).count() as u64;
                 row.line = (*lines_before + reader.position().line() - 1).saturating_sub(inner_breaks);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 use serde::Serialize;
-use sim_core::{JobId, Site, Workload};
+use sim_core::{JobId, SimTime, Site, Workload};
 use slurm_formats::values::Clock;
 use slurm_formats::{InputError, text};
 
@@ -13,7 +13,8 @@ use crate::detect::{Form, detect};
 use crate::history::Past;
 use crate::job_names::JobNames;
 use crate::labels::Labels;
-use crate::{History, Label, RowCounts, jobs_file, limits, swf};
+use crate::recover::{Evidence, killed_by_default};
+use crate::{History, Label, Recorded, Recovery, RowCounts, jobs_file, limits, sacct, swf, transform};
 
 /// Jobs, with their names in the source and what became of them there.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +31,9 @@ pub struct Trace {
     pub rows: RowCounts,
     /// What the source left open, and what was taken for it.
     pub assumptions: Vec<String>,
+    /// How the requests of a history were read, once the cluster is known.
+    pub recovery: Option<Recovery>,
+    pub(crate) evidence: Option<Evidence>,
     pub(crate) labels: Labels,
     pub(crate) past: Past,
     pub(crate) job_names: JobNames,
@@ -86,26 +90,48 @@ impl Trace {
         let trace = detect(&mut lines, options).and_then(|form| match form {
             Form::JobsFile(layout) => jobs_file::read(lines, layout),
             Form::Swf => swf::read(lines),
-            Form::Sacct(_) | Form::SacctJson | Form::JobCompletionLog => {
-                Err(InputError::new("history is not read yet", "use a jobs file"))
-            }
+            Form::Sacct(layout) => sacct::read_table(lines, layout, options),
+            Form::SacctJson => sacct::read_json(lines, options),
+            Form::JobCompletionLog => sacct::read_completion_log(lines, options),
         });
         trace.and_then(limits::checked).map_err(|error| error.in_file(&path))
     }
 
     /// Settles what only the cluster can: which recorded amounts were defaults, and whether job names matter.
     ///
-    /// Call it once, with the cluster as it was configured when the jobs ran.
+    /// Call it once, with the cluster as it was configured when the jobs ran. A history that begins in the
+    /// middle of things then opens with the jobs that were running and waiting.
     pub fn recover_requests(&mut self, site: &Site) {
         self.default_partition = site.default_partition.map(|partition| site.partitions[partition].name.clone());
         if site.filter.is_some() {
             self.job_names.attach_to(&mut self.workload);
         }
+        let Some(evidence) = self.evidence.take() else { return };
+        let recovery = evidence.apply(&mut self.workload, Some(site));
+        self.assumptions.extend(recovery.sentences());
+        self.recovery = Some(recovery);
+        if let Some(opens) = evidence.opens {
+            self.assumptions.push(
+                "Gaps in the job numbers show that jobs which ended before the export's start are missing.".into(),
+            );
+            *self = transform::cut(self, opens, SimTime::NEVER);
+        }
     }
 
     /// Names the jobs that took a default memory size and used more than `variant` would give them.
-    pub fn memory_assumptions(&self, _as_given: &Site, _variant: &Site) -> Vec<String> {
-        Vec::new()
+    pub fn memory_assumptions(&self, as_given: &Site, variant: &Site) -> Vec<String> {
+        const NAMED: usize = 10;
+        let killed = killed_by_default(self, as_given, variant);
+        let name = |run: &Recorded| {
+            format!("{}{}", self.label(run.job), run.task.map(|task| format!("_{task}")).unwrap_or_default())
+        };
+        let names = killed.iter().take(NAMED).map(name).collect::<Vec<_>>().join(", ");
+        let more = if killed.len() > NAMED { " and others" } else { "" };
+        let sentence = format!(
+            "{} jobs used more memory (MaxRSS) than the smaller default gives and would have been killed: {names}{more}. They run to their end here.",
+            killed.len()
+        );
+        if killed.is_empty() { Vec::new() } else { vec![sentence] }
     }
 
     /// What the source calls a job: its row number, its SWF number or sacct's JobID without the array index.

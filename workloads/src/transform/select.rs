@@ -55,6 +55,8 @@ pub fn select(trace: &Trace, parts: &[Part]) -> Trace {
         labels: trace.labels.of(&parts.iter().map(|part| part.job).collect::<Vec<_>>()),
         past: trace.history().map_or(Past::Unknown, |history| Past::Known(history_of(&history, parts))),
         job_names: JobNames::default(),
+        evidence: None,
+        recovery: trace.recovery.clone(),
         clock: trace.clock.clone(),
         rows: trace.rows.clone(),
         assumptions: trace.assumptions.clone(),

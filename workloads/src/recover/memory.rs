@@ -1,0 +1,81 @@
+//! Memory that the command line does not give, and what a smaller default would do.
+
+use sim_core::workload::Resources;
+use sim_core::{Mib, Site};
+
+use super::Reading;
+use super::setting::{Setting, Settings};
+use crate::sacct::shape::{Amounts, Memory, Shape};
+use crate::{Allocation, Recorded, Trace};
+
+pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting) -> Reading {
+    if is_typed(resources) {
+        return Reading::SubmitLine;
+    }
+    // The request is the better witness, but some exports have only the allocation.
+    let witnesses = || [&shape.requested].into_iter().chain(&shape.allocated).filter_map(|it| Some((it, it.memory?)));
+    let Some((amounts, total)) = witnesses().next() else { return Reading::Default };
+    let is_default = match setting.default_memory(shape.requested.gpus() > 0) {
+        Some(default @ Memory::PerGpu(_)) => default.total(amounts) == total,
+        Some(default) => shape.stated_memory.map_or(default.total(amounts) == total, |stated| stated == default),
+        None => total == Mib::ZERO || witnesses().all(|(amounts, total)| is_whole_nodes(amounts, total, setting)),
+    };
+    if is_default {
+        return Reading::Default;
+    }
+    let stated = shape.stated_memory.filter(|stated| stated.total(amounts) == total || shape.requested.gpus() == 0);
+    match stated.unwrap_or_else(|| likeliest_form(amounts, total, shape)) {
+        Memory::PerNode(each) => resources.memory_per_node = Some(each),
+        Memory::PerCpu(each) => resources.memory_per_cpu = Some(each),
+        Memory::PerGpu(each) => resources.memory_per_gpu = Some(each),
+    }
+    Reading::Typed
+}
+
+fn is_typed(resources: &Resources) -> bool {
+    resources.memory_per_node.or(resources.memory_per_cpu).or(resources.memory_per_gpu).is_some()
+}
+
+fn is_whole_nodes(amounts: &Amounts, total: Mib, setting: &Setting) -> bool {
+    let each = Mib(total.0 / u64::from(amounts.nodes));
+    setting.is_known
+        && (setting.node_memory.contains(&each) || (amounts.nodes > 1 && setting.node_memory.first() <= Some(&each)))
+}
+
+/// The first form that gives both the requested and the allocated total.
+fn likeliest_form(amounts: &Amounts, total: Mib, shape: &Shape) -> Memory {
+    let each = |count: u64| Mib(total.0.div_ceil(count.max(1)));
+    let per_node = Memory::PerNode(each(amounts.nodes.into()));
+    let forms = [per_node, Memory::PerGpu(each(amounts.gpus())), Memory::PerCpu(each(amounts.cpus.into()))];
+    let Some((held, allocated)) = shape.allocated.as_ref().and_then(|held| Some((held, held.memory?))) else {
+        let fits_on = shape.allocated.as_ref().map_or(amounts.nodes, |held| held.nodes);
+        return if fits_on > amounts.nodes { forms[2] } else { per_node };
+    };
+    let explains = |form: &Memory| form.total(amounts) == total && form.total(held) == allocated;
+    forms.into_iter().find(explains).unwrap_or(Memory::PerNode(Mib(allocated.0.div_ceil(held.nodes.into()))))
+}
+
+/// The runs that took the default memory and whose MaxRSS fits it under `as_given` but not under `variant`.
+pub fn killed_by_default(trace: &Trace, as_given: &Site, variant: &Site) -> Vec<Recorded> {
+    let crate::history::Past::Known(history) = &trace.past else { return Vec::new() };
+    let (before, after) = (Settings::of(Some(as_given)), Settings::of(Some(variant)));
+    let is_killed = |run: &&Recorded| {
+        let held = &history.allocations[run.allocation as usize];
+        let exceeds = |settings: &Settings| {
+            default_per_node(held, settings).is_some_and(|limit| u64::from(run.peak_memory) > limit)
+        };
+        let options = &trace.workload.options[trace.workload.jobs[run.job].options];
+        run.peak_memory > 0 && !is_typed(&options.resources) && exceeds(&after) && !exceeds(&before)
+    };
+    history.records.iter().filter(is_killed).copied().collect()
+}
+
+fn default_per_node(held: &Allocation, settings: &Settings) -> Option<u64> {
+    let setting = settings.of_partition(held.partition.as_deref().unwrap_or_default());
+    let total = match setting.default_memory(held.gpus > 0)? {
+        Memory::PerNode(each) => return Some(each.0),
+        Memory::PerCpu(each) => each * held.cpus.into(),
+        Memory::PerGpu(each) => each * held.gpus.into(),
+    };
+    Some(total.0 / u64::from(held.nodes.max(1)))
+}
