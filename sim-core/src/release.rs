@@ -210,6 +210,8 @@ behaviours! {
     retries_drop_one_node: v(25, 11, 0)..,
     /// A switch tree never gives a job more than its maximum of nodes.
     tree_stops_at_max_nodes: v(25, 5, 0)..,
+    /// The task count sizes an allocation; earlier, the CPU count did.
+    task_count_sizes_allocation: v(23, 2, 0)..,
     /// `--ntasks-per-node` sizes an allocation even beside `--ntasks`.
     tasks_per_node_sizes_allocation: v(25, 5, 0)..,
     /// Tasks or devices that find no room fail the attempt; earlier, the job went without.

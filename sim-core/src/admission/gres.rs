@@ -2,6 +2,7 @@
 
 use super::{Cause, JobDescription, Refusal, SubmitError};
 use crate::Site;
+use crate::matcher::narrow;
 use crate::workload::{GresCount, Resources};
 
 /// The same rules run twice, with more known the second time.
@@ -153,10 +154,6 @@ fn check_gpus_present(asked: &Resources, requests: &[GresRequest], site: &Site) 
 }
 
 const FAILED: &str = "Failed to validate job spec";
-
-fn narrow(count: u64) -> u32 {
-    u32::try_from(count).unwrap_or(u32::MAX)
-}
 
 /// A wider scope must hold a narrower one.
 fn check_scopes(request: &GresRequest, asked: &Resources) -> Result<(), String> {

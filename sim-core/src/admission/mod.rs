@@ -1,31 +1,66 @@
 //! From a submission to a request that the passes can try, or to Slurm's refusal.
 
+mod controller;
+mod defaults;
 mod description;
+mod feasibility;
+mod features;
 mod filter;
 mod gres;
+mod identity;
+mod partitions;
 mod refusal;
+mod request;
 
 use std::rc::Rc;
 
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
 pub use description::JobDescription;
 pub use filter::{RunningFilter, SubmitFilter, Verdict};
+pub use gres::GresRequest;
 pub use refusal::{Breach, Cause, Refusal, SubmitError};
+pub use request::{Admitted, Choice, Request};
 
-use crate::matcher::{Matcher, ShapeId};
-use crate::reason::Reason;
+use crate::matcher::Matcher;
 use crate::run::RunError;
-use crate::workload::JobOptions;
-use crate::{AssocId, JobId, Limit, PartitionId, QosId, Site, Workload};
+use crate::{JobId, Limit, OptionsId, Site, UserId, Workload};
+use controller::Controller;
+
+/// Past so many remembered verdicts the memory starts afresh, so that a trace of unique jobs stays small.
+const MOST_REMEMBERED: usize = 1 << 16;
 
 /// Applies the submit checks that depend on the site alone, doing the work for like jobs once.
-pub struct Admission {}
+pub struct Admission {
+    controller: Controller,
+    filter: Option<Box<dyn RunningFilter>>,
+    /// Every partition's `MaxTime`, ascending; empty until it is needed.
+    max_times: Vec<Limit>,
+    by_options: FxHashMap<(OptionsId, Circumstances), Result<Admitted, Refusal>>,
+    /// For what a filter has let through, without its time limit.
+    by_description: FxHashMap<(JobDescription, Circumstances), Result<Admitted, Refusal>>,
+}
+
+/// All that the checks make of who submits a job and of its time limit.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Circumstances {
+    /// Absent where no check tells users apart.
+    user: Option<UserId>,
+    /// How many partitions' `MaxTime` the limit exceeds, and whether it is unlimited or below `--time-min`.
+    limit: Option<(u32, bool, bool)>,
+}
 
 impl Admission {
     /// Starts the site's submit filter, if the workload needs it.
-    pub fn new(_site: &Site, _workload: &Workload) -> Result<Self, RunError> {
-        todo!()
+    pub fn new(site: &Site, workload: &Workload) -> Result<Self, RunError> {
+        let filter = site.filter.as_ref().filter(|_| !workload.already_filtered);
+        Ok(Self {
+            controller: Controller::default(),
+            filter: filter.map(|filter| filter.start(site)).transpose()?,
+            max_times: Vec::new(),
+            by_options: FxHashMap::default(),
+            by_description: FxHashMap::default(),
+        })
     }
 
     /// Runs the client's checks, the submit filter and the controller's checks.
@@ -33,71 +68,81 @@ impl Admission {
     /// Accounting limits, reservations, dependencies, deadlines and `MaxJobCount` depend on the queue and are the caller's.
     pub fn admit(
         &mut self,
-        _site: &Site,
-        _workload: &Workload,
-        _job: JobId,
-        _matcher: &mut Matcher,
+        site: &Site,
+        workload: &Workload,
+        job: JobId,
+        matcher: &mut Matcher,
     ) -> Result<Result<Admitted, Refusal>, RunError> {
-        todo!()
+        let job = &workload.jobs[job];
+        let (options, user) = (&workload.options[job.options], workload.users[job.user].as_str());
+        let limit = job.time_limit.map(Limit::in_whole_minutes);
+        if self.by_options.len() + self.by_description.len() >= MOST_REMEMBERED {
+            self.by_options.clear();
+            self.by_description.clear();
+        }
+        let Some(filter) = &mut self.filter else {
+            let key = (job.options, self.circumstances(site, job.user, limit, options.time_min));
+            let verdict = self.by_options.entry(key).or_insert_with(|| {
+                self.controller.check(site, JobDescription::new(site, options, limit)?, user, matcher)
+            });
+            return Ok(with_limit(verdict, limit));
+        };
+
+        let mut description = match JobDescription::new(site, options, limit) {
+            Ok(description) => description,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let Verdict { messages, error } = filter.submit(site, job.user, user, &mut description)?;
+        description.warnings.extend(messages);
+        if let Some(error) = error {
+            return Ok(Err(error.because(Cause::Filter).after(description.warnings)));
+        }
+        let limit = description.time_limit.take();
+        let circumstances = self.circumstances(site, job.user, limit, description.options.time_min);
+        let verdict = self.by_description.entry((description, circumstances)).or_insert_with_key(|(description, _)| {
+            self.controller.check(site, JobDescription { time_limit: limit, ..description.clone() }, user, matcher)
+        });
+        Ok(with_limit(verdict, limit))
+    }
+
+    fn circumstances(
+        &mut self,
+        site: &Site,
+        user: UserId,
+        limit: Option<Limit>,
+        time_min: Option<Limit>,
+    ) -> Circumstances {
+        if self.max_times.is_empty() {
+            self.max_times.extend(site.partitions.iter().map(|partition| partition.max_time));
+            self.max_times.sort_unstable();
+        }
+        let describe = |limit: Limit| {
+            let exceeded = self.max_times.partition_point(|&most| most < limit) as u32;
+            (exceeded, limit == Limit::UNLIMITED, time_min.map(Limit::in_whole_minutes) > Some(limit))
+        };
+        let personal = site.accounting.enabled
+            || !site.accounting.groups.is_empty()
+            || site.partitions.iter().any(|partition| partition.root_only);
+        Circumstances { user: personal.then_some(user), limit: limit.map(describe) }
     }
 
     /// Drops what is remembered, because a partition or the database changed.
-    pub fn forget(&mut self) {}
+    pub fn forget(&mut self) {
+        self.controller.forget();
+        self.max_times.clear();
+        self.by_options.clear();
+        self.by_description.clear();
+    }
 
     /// An accepted request as it stands under the partitions' present settings.
-    pub fn revise(&mut self, _site: &Site, _request: &Request, _matcher: &mut Matcher) -> Rc<Request> {
-        todo!()
+    pub fn revise(&mut self, site: &Site, request: &Request, matcher: &mut Matcher) -> Rc<Request> {
+        let partitions: Vec<_> = request.choices.iter().map(|choice| choice.partition).collect();
+        Rc::new(self.controller.request(site, request.options.clone(), request.record.clone(), &partitions, matcher))
     }
 }
 
-/// A job that passed the checks up to the accounting limits.
-#[derive(Clone, Debug)]
-pub struct Admitted {
-    /// What it asks for; like jobs share this.
-    pub request: Rc<Request>,
-    /// In whole minutes, with `DefaultTime` applied; `None` takes the partition's `MaxTime`.
-    pub time_limit: Option<Limit>,
-    /// Whether the user gave the limit.
-    pub time_limit_typed: bool,
-    /// Its association.
-    pub association: Option<AssocId>,
-    /// Its QOS, by descending priority; empty without a database.
-    pub qos: SmallVec<[QosId; 1]>,
-    /// The refusal from the checks that follow the accounting limits.
-    pub late_refusal: Option<Refusal>,
-}
-
-/// What a job asks for, in each of its partitions.
-#[derive(Debug)]
-pub struct Request {
-    /// The options after the submit filter.
-    pub options: JobOptions,
-    /// Its partitions in the order in which Slurm lists them; never empty.
-    pub choices: SmallVec<[Choice; 1]>,
-}
-
-/// A request within one partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Choice {
-    /// The partition.
-    pub partition: PartitionId,
-    /// What the matcher looks for.
-    pub shape: ShapeId,
-    /// The same with `--prefer` as the constraint.
-    pub preferred: Option<ShapeId>,
-}
-
-impl Choice {
-    /// The reason for which the partition keeps the job waiting whatever is free: its state or its size, time or
-    /// memory limits. `at_submission` gives the reason that a job shows before any pass has seen it.
-    pub fn obstacle(
-        &self,
-        _site: &Site,
-        _matcher: &Matcher,
-        _time_limit: Option<Limit>,
-        _qos: Option<QosId>,
-        _at_submission: bool,
-    ) -> Option<Reason> {
-        todo!()
-    }
+/// A remembered verdict with this job's own time limit.
+fn with_limit(verdict: &Result<Admitted, Refusal>, limit: Option<Limit>) -> Result<Admitted, Refusal> {
+    let admitted = verdict.clone()?;
+    Ok(Admitted { time_limit: limit.or(admitted.time_limit), ..admitted })
 }
