@@ -1,32 +1,52 @@
 //! The front door: an administrator's files in, a [`Site`] out.
 
-use std::path::{Path, PathBuf};
+mod change;
+mod origins;
+mod reading;
+mod real_change;
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use sim_core::release::Release;
 use sim_core::{Site, Workload};
 
+use self::change::{Change, Target};
+pub use self::origins::Origins;
+pub use self::reading::SiteText;
 use crate::InputError;
-use crate::values::Clock;
+use crate::build::{self, Members, Sources};
+use crate::conf::{Config, Loader};
+use crate::notes::Notes;
+use crate::setup::Step;
+use crate::values::{Clock, items};
 
 /// A cluster's files, read once and not yet interpreted. Clone it, change the clone and build each variant.
+///
+/// ```
+/// use slurm_formats::{SiteFiles, SiteText, values::Clock};
+///
+/// let conf = "NodeName=n[1-4] CPUs=8 RealMemory=32000\nPartitionName=all Nodes=ALL Default=YES";
+/// let mut files = SiteFiles::from_text(SiteText { conf, ..SiteText::default() })?;
+/// files.set("nodes.n[1-4].Count", "6")?;
+/// assert_eq!(files.build(None, &Clock::default())?.site.nodes.len(), 6);
+/// # Ok::<(), slurm_formats::InputError>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct SiteFiles {
-    files: Vec<PathBuf>,
-}
-
-/// The texts of a cluster's files; those that it lacks stay empty.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct SiteText<'a> {
-    /// slurm.conf.
-    pub conf: &'a str,
-    /// gres.conf.
-    pub gres: &'a str,
-    /// topology.conf.
-    pub topology: &'a str,
-    /// `sacctmgr` and `scontrol` commands, or their saved output.
-    pub setup: &'a str,
-    /// job_submit.lua.
-    pub filter: &'a str,
+    loader: Loader,
+    config: Arc<Config>,
+    steps: Arc<Vec<Step>>,
+    /// job_submit.lua with its text.
+    filter: Option<(PathBuf, Arc<str>)>,
+    /// The release that saved output names.
+    release: Option<Release>,
+    /// What reading had to assume.
+    notes: Notes,
+    members: Arc<Members>,
+    changes: Vec<Change>,
+    removals: Vec<String>,
+    ignored: Vec<String>,
 }
 
 /// A site with what is known of how it came about.
@@ -40,74 +60,23 @@ pub struct BuiltSite {
     pub origins: Origins,
 }
 
-/// Where each setting was made.
-#[derive(Clone, Debug, Default)]
-pub struct Origins {}
-
-impl Origins {
-    /// Where the setting with this `--set` key was made; `None` if it has its default.
-    ///
-    /// `partition.NAME`, `nodes.NAME` and `qos.NAME` alone give the line that defines the thing.
-    pub fn of(&self, _key: &str) -> Option<Origin> {
-        None
-    }
-}
-
-/// Where a setting was made. It prints as `FILE:LINE` or `--set`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// On a line of a file, counted from 1.
-    Line(std::sync::Arc<Path>, u64),
-    /// By [`SiteFiles::set`].
-    Set,
-}
-
-impl std::fmt::Display for Origin {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Line(file, line) => write!(formatter, "{}:{line}", file.display()),
-            Self::Set => formatter.write_str("--set"),
-        }
-    }
-}
-
 impl SiteFiles {
-    /// Reads slurm.conf with the files beside it, and the `--setup` files.
-    pub fn read(_conf: Option<&Path>, _setup: &[PathBuf]) -> Result<Self, InputError> {
-        todo!()
-    }
-
-    /// Reads texts as [`SiteFiles::read`] reads files.
-    pub fn from_text(_text: SiteText<'_>) -> Result<Self, InputError> {
-        todo!()
-    }
-
-    /// So many nodes of one CPU, `n1` and up, in the partition `all`.
-    pub fn one_cpu_nodes(_count: u32) -> Self {
-        todo!()
-    }
-
-    /// Reads one more `--setup` file.
-    pub fn add_setup(&mut self, _path: &Path) -> Result<(), InputError> {
-        todo!()
-    }
-
     /// Changes a setting as `--set KEY=VALUE` does. A misspelt key fails here, a bad value when building.
-    pub fn set(&mut self, _key: &str, _value: &str) -> Result<(), InputError> {
-        todo!()
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), InputError> {
+        self.changes.push(Change::new(key, value)?);
+        Ok(())
     }
 
-    /// Runs on although this setting is not modelled.
-    pub fn ignore(&mut self, _key: &str) {}
-
-    /// Appends lines to slurm.conf and gres.conf.
-    pub fn add_lines(&mut self, _conf: &[String], _gres: &[String]) -> Result<(), InputError> {
-        todo!()
+    /// Runs as if this key, or this `List.option`, were not in the files.
+    pub fn ignore(&mut self, key: &str) {
+        self.ignored.extend(items(key).map(|key| key.split_once('=').map_or(key, |(key, _)| key).to_owned()));
     }
 
     /// Takes nodes out of the cluster and of every list that names them.
-    pub fn remove_nodes(&mut self, _nodes: &str) -> Result<(), InputError> {
-        todo!()
+    pub fn remove_nodes(&mut self, nodes: &str) -> Result<(), InputError> {
+        crate::hostlist::count(nodes)?;
+        self.removals.push(nodes.to_owned());
+        Ok(())
     }
 
     /// Makes jobs on these nodes run so many times as fast.
@@ -115,21 +84,74 @@ impl SiteFiles {
         self.set(&format!("nodes.{nodes}.speed"), &speed.to_string())
     }
 
-    /// Lets the database have the users, accounts and QOS of a recorded history, where it lacks them.
-    pub fn admit_users_of(&mut self, _history: &Workload) {}
+    /// Tells who submits jobs. If no accounts were given, or the jobs are a recorded history, the database gains the
+    /// users, accounts and QOS that it lacks.
+    pub fn admit_users_of(&mut self, workload: &Workload) {
+        self.members = Arc::new(Members::of(workload));
+    }
 
     /// Every file that was read.
     pub fn files(&self) -> &[PathBuf] {
-        &self.files
+        &self.loader.files
     }
 
     /// Interprets the files. Without a `release`, that of a saved `scontrol show config` or else the latest applies.
-    pub fn build(&self, _release: Option<Release>, _clock: &Clock) -> Result<BuiltSite, InputError> {
-        todo!()
+    pub fn build(&self, release: Option<Release>, clock: &Clock) -> Result<BuiltSite, InputError> {
+        let mut notes = self.notes.clone();
+        let mut config = self.effective_config()?;
+        let mut steps = self.steps.clone();
+        for key in &self.ignored {
+            let in_steps = Arc::make_mut(&mut steps).iter_mut().fold(false, |found, step| step.ignore(key) | found);
+            if config.ignore(key) | in_steps {
+                notes.assume_of("The cluster is simulated without these settings", key);
+            }
+        }
+        let overrides: Vec<_> = self.changes.iter().filter_map(Change::edit).collect();
+        let sources = Sources { steps: &steps, overrides: &overrides, members: &self.members, groups: self.groups() };
+        let release = release.or(self.release).unwrap_or_default();
+        let (site, wants_filter) = build::site(&config, &sources, release, clock, &mut notes)?;
+        notes.stop_if_unmodelled()?;
+        self.check_complete(&site)?;
+        if wants_filter && self.filter.is_none() {
+            notes.assume("No submit filter is applied, since no job_submit.lua lies beside slurm.conf");
+        }
+        let origins = Origins { config: Arc::new(config), steps, changes: self.changes.clone() };
+        Ok(BuiltSite { site, assumptions: notes.into_sentences(), origins })
     }
 
-    /// The lines of slurm.conf and the sacctmgr commands that make these `--set` changes for real.
-    pub fn change_as_lines(&self, _changes: &[(String, String)]) -> Result<Vec<String>, InputError> {
-        todo!()
+    /// The configuration after the commands at the start and all changes. Groups are resized last, so that new nodes
+    /// copy the changed ones.
+    fn effective_config(&self) -> Result<Config, InputError> {
+        let mut config = Config::clone(&self.config);
+        build::apply_at_start(&mut config, &self.steps)?;
+        let (resizes, others): (Vec<&Change>, _) =
+            self.changes.iter().partition(|change| matches!(change.target, Target::NodeCount(_)));
+        others.into_iter().chain(resizes).try_for_each(|change| change.apply(&mut config))?;
+        for list in &self.removals {
+            config.remove_nodes(&config.nodes_named(list)?)?;
+        }
+        Ok(config)
+    }
+
+    fn groups(&self) -> Vec<(String, Vec<String>)> {
+        let mut groups: Vec<(String, Vec<String>)> = Vec::new();
+        for Change { pair, .. } in self.changes.iter().filter(|change| change.target == Target::Group) {
+            groups.retain(|(name, _)| *name != pair.key);
+            if !pair.unsets() {
+                groups.push((pair.key.clone(), items(&pair.value).map(str::to_owned).collect()));
+            }
+        }
+        groups
+    }
+
+    fn check_complete(&self, site: &Site) -> Result<(), InputError> {
+        let (missing, key) = match (site.nodes.is_empty(), site.partitions.is_empty()) {
+            (true, _) => ("nodes", "NodeName"),
+            (false, true) => ("partitions", "PartitionName"),
+            (false, false) => return Ok(()),
+        };
+        let remedy = format!("add {key} lines, or give the output of `scontrol show {missing}` to --setup");
+        let error = InputError::new(format!("the cluster has no {missing}"), remedy);
+        Err(self.files().first().map_or(error.clone(), |conf| error.in_file(conf)))
     }
 }
