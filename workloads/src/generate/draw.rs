@@ -91,7 +91,8 @@ impl<'a> Draws<'a> {
             };
             let tasks = around(settings.arrays, settings.array_size).min(cluster.most_array_tasks).max(1);
             let in_burst = around(burst_chance, settings.burst_size) as usize;
-            let request = Request { pool, size, memory_quarters: random.random_range(0..=4), tasks };
+            let memory_quarters = random.random_range(1..=4) * u32::from(!random.random_bool(settings.default_memory));
+            let request = Request { pool, size, memory_quarters, tasks };
             let user = users.pick(&mut random) as u32;
             let runtime = settings.median_runtime as f64 * log_normal(&mut random, RUNTIME_SPREAD);
             for index in 0..in_burst.min(count - jobs.len()) {

@@ -43,6 +43,8 @@ pub struct Generator {
     pub gpu_share: Option<f64>,
     /// How often GPU jobs ask for 1, 2, 4, 8 and so on GPUs, as weights. By default they are sized like other jobs.
     pub gpu_mix: Vec<f64>,
+    /// The share of submissions that name no memory, where the cluster has a default.
+    pub default_memory: f64,
     /// The median run time in seconds.
     pub median_runtime: Seconds,
     /// The longest run time in seconds; a partition's `MaxTime` may lower it.
@@ -68,6 +70,7 @@ impl Default for Generator {
             array_size: 10,
             gpu_share: None,
             gpu_mix: Vec::new(),
+            default_memory: 0.5,
             median_runtime: HOUR,
             max_runtime: 2 * DAY,
             max_nodes: 256,
@@ -136,6 +139,7 @@ impl Generator {
             ("gpu_share", self.gpu_share, 0.0, 1.0),
             ("the sum of gpu_mix", self.gpu_mix.iter().copied().reduce(|a, b| a + b), 1e-9, 1e9),
             ("the least of gpu_mix", self.gpu_mix.iter().copied().reduce(f64::min), 0.0, 1e9),
+            ("default_memory", Some(self.default_memory), 0.0, 1.0),
             ("median_runtime", Some(self.median_runtime as f64), 1.0, year),
             ("max_runtime", Some(self.max_runtime as f64), 1.0, year),
             ("max_nodes", Some(self.max_nodes.into()), 1.0, 1e6),

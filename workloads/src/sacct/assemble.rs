@@ -24,7 +24,10 @@ struct Group {
 }
 
 pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, InputError> {
-    runs::sort_and_deduplicate(&mut collector.entries, &mut collector.rows);
+    runs::sort(&mut collector.entries);
+    if !collector.has_shared_ids {
+        runs::deduplicate(&mut collector.entries, &mut collector.rows);
+    }
     let entries = std::mem::take(&mut collector.entries);
     let seen = |entry: &Entry| {
         entry.end.or(entry.start.map(|start| start.saturating_add(entry.elapsed))).unwrap_or(entry.submit)

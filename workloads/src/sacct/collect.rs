@@ -83,6 +83,8 @@ pub struct Collector {
     pub allocations: Vec<Allocation>,
     pub node_lists: Strings,
     pub links: Vec<Link>,
+    /// Whether rows alike in JobID and times are different jobs, as where an array's tasks all carry its number.
+    pub has_shared_ids: bool,
     /// The last job row's ID, which its steps repeat.
     last_id: String,
     shape_text: String,
@@ -105,6 +107,7 @@ impl Collector {
             allocations: Vec::new(),
             node_lists: Strings::default(),
             links: Vec::new(),
+            has_shared_ids: false,
             last_id: String::new(),
             shape_text: String::new(),
             damaged: None,

@@ -20,6 +20,7 @@ pub fn read(lines: Lines, layout: Layout, options: &ReadOptions) -> Result<Trace
     let has = |field| columns[field].is_some();
     let assumptions = check_present(has).map_err(|error| error.at_line(lines.number().max(1)))?;
     let mut collector = Collector::new(options, assumptions);
+    collector.has_shared_ids = layout.columns.iter().any(|name| name == "job_id");
     let (mender, width) = (Mender::new(&layout), layout.columns.len());
     let (mut table, mut row) = (Table::new(lines, layout), Row::default());
     while table.read(&mut row)? {

@@ -20,10 +20,14 @@ pub struct Task {
     pub withdrawn: Option<u32>,
 }
 
-/// Sorts the entries by job and task, and drops those that overlapping exports repeat.
-pub fn sort_and_deduplicate(entries: &mut Vec<Entry>, rows: &mut RowCounts) {
+/// Orders the entries by job, task and time.
+pub fn sort(entries: &mut [Entry]) {
     let order = |entry: &Entry| (entry.key, entry.task, entry.submit, entry.start.unwrap_or(u32::MAX), entry.elapsed);
     entries.sort_unstable_by_key(order);
+}
+
+/// Drops the entries that overlapping exports repeat, keeping the most recent view of each run.
+pub fn deduplicate(entries: &mut Vec<Entry>, rows: &mut RowCounts) {
     entries.dedup_by(|next, kept| {
         let is_same_submission = (next.key, next.task, next.submit) == (kept.key, kept.task, kept.submit);
         let is_outdated = |entry: &Entry, other: &Entry| {
