@@ -102,6 +102,7 @@ pub enum Rule {
 pub enum Counted {
     Jobs,
     SubmittedJobs,
+    AccruingJobs,
     Wall,
     Cpus,
     Memory,
@@ -112,6 +113,31 @@ pub enum Counted {
 }
 
 impl Reason {
+    /// The reason that the passes test, without the detail that squeue shows in its place.
+    pub fn code(self) -> Self {
+        match self {
+            Self::NodesTaken | Self::Topology(_) => Self::Resources,
+            Self::NodesDown(_) | Self::NodesReserved | Self::Maintenance => Self::NodeNotAvailable,
+            other => other,
+        }
+    }
+
+    /// Whether a QOS or an association is behind it.
+    pub fn is_limit(self) -> bool {
+        matches!(self, Self::Limit(_) | Self::QosUsageThreshold)
+    }
+
+    /// Whether it lapses as soon as a partition lets the job in.
+    pub(crate) fn lapses_with_partition(self) -> bool {
+        use Reason::{PartitionDown, PartitionInactive, PartitionNodeLimit, PartitionTimeLimit, QosUsageThreshold};
+        matches!(self, PartitionNodeLimit | PartitionTimeLimit | PartitionDown | PartitionInactive | QosUsageThreshold)
+    }
+
+    /// Whether it is one of the three that come and go as a job moves up the queue.
+    pub(crate) fn is_everyday(self) -> bool {
+        matches!(self, Self::None | Self::Priority | Self::Resources)
+    }
+
     /// What squeue prints, less the node list that follows [`Reason::NodesDown`] after a colon.
     pub fn words(self) -> Cow<'static, str> {
         Cow::Borrowed(match self {
@@ -176,7 +202,7 @@ impl LimitReached {
         let qos = self.holder == Holder::Qos;
         let holder = if qos { "QOS" } else { "Assoc" };
         let thing = match (self.counted, self.rule) {
-            (C::Jobs, _) => "Jobs",
+            (C::Jobs | C::AccruingJobs, _) => "Jobs",
             (C::SubmittedJobs, R::PerUser) => "SubmitJob",
             (C::SubmittedJobs, _) => "SubmitJobs",
             (C::Wall, R::Group) => "Wall",
@@ -191,7 +217,7 @@ impl LimitReached {
             (C::Licences, _) => "License",
         };
         let says_limit = match self.counted {
-            C::Jobs | C::SubmittedJobs | C::Wall | C::Cpus => true,
+            C::Jobs | C::AccruingJobs | C::SubmittedJobs | C::Wall | C::Cpus => true,
             C::Nodes => matches!(self.rule, R::Group | R::PerJob | R::PerUser),
             C::Memory => self.rule == R::Group,
             C::Billing | C::Gres | C::Licences => false,

@@ -2,7 +2,12 @@
 
 use std::fmt;
 
-/// How much a run keeps, and how it works. None of this changes a start or a placement, except `seed`.
+use crate::Seconds;
+
+/// A little over an hour: how long the recordings of real Slurm waited for a queue that stood still.
+pub const DEFAULT_HORIZON: Seconds = 3700;
+
+/// How much a run keeps, and how it works. None of this changes a start or a placement, except `seed` and `horizon`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RunOptions {
     /// Runs every pass that Slurm would, with no shortcut.
@@ -13,6 +18,9 @@ pub struct RunOptions {
     pub keep_reasons: bool,
     /// Seeds whatever is random, such as node failures.
     pub seed: u64,
+    /// Once the inputs have nothing more to bring, Slurm's run ends after this long with no job running.
+    /// `None` is [`DEFAULT_HORIZON`].
+    pub horizon: Option<Seconds>,
 }
 
 /// Follows a run without affecting it.

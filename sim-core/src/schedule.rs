@@ -20,6 +20,8 @@ pub struct Schedule {
     pub pending_seconds: Vec<(Reason, Seconds)>,
     /// The node lists that reasons point to.
     pub node_lists: Vec<NodeSet>,
+    /// Whether the run reached its horizon while a reservation or a limit that time would lift kept jobs waiting.
+    pub cut_short: bool,
 }
 
 /// One job, array task or run of a requeued job.

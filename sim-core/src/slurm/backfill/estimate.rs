@@ -1,0 +1,265 @@
+//! When and where a job could start, as running jobs reach their limits.
+
+use crate::matcher::{Attempt, Ceiling, Matcher, NodeShare, NodeUsage, ShapeId, Trial};
+use crate::site::PreemptAction;
+use crate::slurm::Controller;
+use crate::slurm::cluster::{Running, release};
+use crate::slurm::job::{Job, JobKey};
+use crate::slurm::queue::Entry;
+use crate::{NodeId, NodeSet, Seconds, SimTime, YEAR};
+
+/// Jobs are released in batches whose reach starts at this and then grows.
+const FIRST_REACH: Seconds = 30;
+/// After so many releases without a trial, the batch begins anew.
+const LONGEST_BATCH: u32 = 202;
+
+/// One question to the estimator.
+#[derive(Clone, Copy)]
+pub(super) struct Question<'a> {
+    pub entry: &'a Entry,
+    pub shape: ShapeId,
+    pub nodes: &'a NodeSet,
+    pub withheld: &'a [NodeShare],
+    /// The earliest start that is of interest, and the latest end of a job worth releasing.
+    pub from: SimTime,
+    pub until: Option<SimTime>,
+    /// Only a start now, if need be by preemption, will do.
+    pub now_only: bool,
+    pub switches_waived: bool,
+    pub no_sharing: bool,
+}
+
+pub(super) struct Estimate {
+    /// `None` where the job fits as soon as the question allows.
+    pub start: Option<SimTime>,
+    pub trial: Trial,
+}
+
+/// The sum of what some nodes could give at most, which tells most hopeless trials apart without running them.
+#[derive(Default)]
+pub(super) struct Supply {
+    nodes: u32,
+    cpus: u64,
+    gpus: u64,
+}
+
+impl Supply {
+    pub fn count(&mut self, matcher: &Matcher, shape: ShapeId, node: NodeId, usage: &NodeUsage, sign: i32) {
+        if let Ok(Ceiling { cpus, gpus, .. }) = matcher.ceiling(shape, node, usage) {
+            self.nodes = self.nodes.wrapping_add_signed(sign);
+            self.cpus = self.cpus.wrapping_add_signed(i64::from(sign) * i64::from(cpus));
+            self.gpus = self.gpus.wrapping_add_signed(i64::from(sign) * i64::from(gpus));
+        }
+    }
+
+    pub fn covers(&self, matcher: &Matcher, shape: ShapeId) -> bool {
+        matcher.could_cover(shape, self.nodes, self.cpus, self.gpus)
+    }
+}
+
+impl Controller<'_> {
+    /// The earliest of the estimates for each alternative of the job's features, or with and without sharing cores.
+    pub(super) fn estimate(&mut self, question: Question<'_>) -> Option<Estimate> {
+        let shape = self.matcher.shape(question.shape);
+        let (fewest, tries_alone) = (shape.min_nodes as usize, shape.shares_cores && !shape.has_constraint);
+        if !shape.alternatives.is_empty() {
+            let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
+            let estimates = each.iter().filter(|nodes| nodes.len() >= fewest);
+            return estimates
+                .filter_map(|nodes| self.estimate_on(Question { nodes, ..question }))
+                .min_by_key(|found| found.start);
+        }
+        let alone = tries_alone.then(|| self.estimate_on(Question { no_sharing: true, ..question })).flatten();
+        alone.filter(|found| found.start.is_none()).or_else(|| self.estimate_on(question))
+    }
+
+    fn estimate_on(&mut self, question: Question<'_>) -> Option<Estimate> {
+        let is_now = question.from <= self.now;
+        if is_now {
+            let supply = self.imagine(&question, None, &[]);
+            if let Some(trial) = self.trial(&question, &supply, true, false) {
+                return Some(Estimate { start: None, trial });
+            }
+        }
+        let prey = self.preemptable_by(question.entry);
+        if question.now_only && prey.is_empty() && is_now {
+            return None;
+        }
+        let ended_by =
+            match (self.behaviours.estimate_releases_ended_jobs, self.behaviours.estimate_releases_jobs_ending_then) {
+                (false, _) => SimTime(i64::MIN),
+                (true, at_that_time) => question.from - Seconds::from(!at_that_time),
+            };
+        let mut supply = self.imagine(&question, Some(ended_by), &prey);
+        let overdue = self.cluster.by_end.first().is_some_and(|first| first.end <= ended_by);
+        if (!is_now || overdue || !prey.is_empty() || !self.cluster.completing.is_empty())
+            && let Some(trial) = self.trial(&question, &supply, false, false)
+        {
+            return Some(Estimate { start: None, trial });
+        }
+        self.release_in_batches(&question, ended_by, &prey, &mut supply)
+    }
+
+    /// When estimates expect a job to end. Past a soft limit, that is halfway to the hard one.
+    pub(super) fn estimated_end(&self, job: &Job) -> SimTime {
+        let stay = job.running();
+        if stay.planned_end < self.now && stay.planned_end < stay.expected_end {
+            self.expires_at(self.now + 1);
+            return self.now + (stay.expected_end - self.now) / 2;
+        }
+        stay.planned_end
+    }
+
+    /// Imagines the question's nodes without the jobs that end by some time and without the prey.
+    fn imagine(&mut self, question: &Question<'_>, ended_by: Option<SimTime>, prey: &[JobKey]) -> Supply {
+        let (soft, ended_by) = (self.site.scheduler.soft_time_min, ended_by.unwrap_or(SimTime(i64::MIN)));
+        for node in question.nodes.iter() {
+            let residents = &self.cluster.residents[node];
+            if !soft && residents.iter().all(|resident| resident.end <= ended_by) {
+                self.imagined[node].clone_from(&self.cluster.empty[node]);
+                continue;
+            }
+            self.imagined[node].clone_from(&self.cluster.usage[node]);
+            for resident in residents.iter().filter(|resident| resident.end <= ended_by) {
+                let job = &self.jobs[resident.job];
+                if self.estimated_end(job) <= ended_by {
+                    release(
+                        &mut self.imagined[node],
+                        job.running(),
+                        &job.running().placement.shares[resident.share as usize],
+                    );
+                }
+            }
+        }
+        for job in prey.iter().map(|&key| &self.jobs[key]) {
+            let (stay, only_pauses) = (job.running(), self.preempt_action(job.way()) == PreemptAction::Suspend);
+            if self.estimated_end(job) <= ended_by {
+                continue;
+            }
+            for share in stay.placement.shares.iter().filter(|share| question.nodes.contains(share.node)) {
+                if !only_pauses {
+                    release(&mut self.imagined[share.node], stay, share);
+                } else if !stay.gives_up_cores() {
+                    self.imagined[share.node].suspend(share);
+                }
+            }
+        }
+        question.withheld.iter().for_each(|share| self.imagined[share.node].add(share));
+        let mut supply = Supply::default();
+        question
+            .nodes
+            .iter()
+            .for_each(|node| supply.count(&self.matcher, question.shape, node, &self.imagined[node], 1));
+        supply
+    }
+
+    fn trial(&mut self, question: &Question<'_>, supply: &Supply, is_now: bool, prefer_busy: bool) -> Option<Trial> {
+        if !self.options.plain && !supply.covers(&self.matcher, question.shape) {
+            return None;
+        }
+        let attempt = Attempt {
+            completing: (is_now && !self.cluster.completing.is_empty()).then_some(&self.cluster.completing),
+            prefer_busy: prefer_busy.then_some(&self.cluster.busy),
+            no_sharing: question.no_sharing,
+            ..Self::attempt(&self.cluster, question.shape, question.nodes, question.switches_waived)
+        };
+        let trial = self.matcher.choose_nodes(&attempt, &self.imagined).ok()?;
+        self.note_trial(
+            question.entry.job,
+            trial.cpus,
+            self.counts_distinct_nodes(question.entry).then_some(&trial.nodes),
+        );
+        Some(trial)
+    }
+
+    /// Releases the remaining jobs in order of their ends, in ever wider batches, with a trial after each.
+    fn release_in_batches(
+        &mut self,
+        question: &Question<'_>,
+        ended_by: SimTime,
+        prey: &[JobKey],
+        supply: &mut Supply,
+    ) -> Option<Estimate> {
+        let backfill = self.site.backfill.as_ref()?;
+        let (step, prefer_busy) = (backfill.window_step, backfill.prefer_busy_nodes);
+        let until = question.until.filter(|_| self.behaviours.estimate_stops_at_retry_time).unwrap_or(SimTime::NEVER);
+        let skip_until = if self.site.scheduler.soft_time_min { SimTime(i64::MIN) } else { ended_by };
+        let by_end = std::mem::take(&mut self.cluster.by_end);
+        let mut released = std::mem::take(&mut self.spare_keys);
+        let mut later =
+            by_end.range(Running { end: skip_until + 1, serial: 0, job: JobKey(0) }..).map(|running| running.job);
+        let mut next_job = |this: &Self| {
+            later
+                .by_ref()
+                .map(|key| (key, this.estimated_end(&this.jobs[key])))
+                .find(|(key, end)| *end > ended_by && !prey.contains(key))
+        };
+        let (mut upcoming, mut anchor, mut reach) = (next_job(self), None, FIRST_REACH);
+        let found = loop {
+            let (mut in_batch, mut more) = (0, true);
+            while more {
+                let Some((key, end)) = upcoming.filter(|&(_, end)| end <= until) else {
+                    more = false;
+                    break;
+                };
+                upcoming = next_job(self);
+                if self.release_imagined(question, key, supply) {
+                    released.push(key);
+                    let anchor = *anchor.get_or_insert_with(|| self.floor_on_epoch(end, FIRST_REACH) + FIRST_REACH);
+                    in_batch += 1;
+                    more = upcoming.is_some();
+                    if upcoming.is_some_and(|(_, end)| end > anchor + reach) {
+                        break;
+                    } else if more && in_batch == LONGEST_BATCH {
+                        in_batch = 0;
+                    }
+                }
+            }
+            if in_batch == 0 {
+                break None;
+            }
+            if let Some(trial) = self.trial(question, supply, false, prefer_busy) {
+                break Some(Estimate { start: Some(self.start_after(&released, &trial.nodes)), trial });
+            }
+            let Some(((_, next_end), anchor)) = upcoming.zip(anchor).filter(|_| more) else { break None };
+            while reach <= YEAR {
+                reach += if step > 0 { step } else { reach };
+                if next_end <= anchor + reach {
+                    break;
+                }
+            }
+        };
+        released.clear();
+        (self.spare_keys, self.cluster.by_end) = (released, by_end);
+        found
+    }
+
+    /// Takes a job off the imagined nodes; tells whether it was on any.
+    fn release_imagined(&mut self, question: &Question<'_>, key: JobKey, supply: &mut Supply) -> bool {
+        let stay = self.jobs[key].running();
+        let mut relevant = false;
+        for share in stay.placement.shares.iter().filter(|share| question.nodes.contains(share.node)) {
+            let usage = &mut self.imagined[share.node];
+            supply.count(&self.matcher, question.shape, share.node, usage, -1);
+            release(usage, stay, share);
+            supply.count(&self.matcher, question.shape, share.node, usage, 1);
+            relevant = true;
+        }
+        relevant
+    }
+
+    /// The end of the last released job that was on the chosen nodes.
+    fn start_after(&self, released: &[JobKey], chosen: &NodeSet) -> SimTime {
+        let mut jobs = released.iter().rev().map(|&key| &self.jobs[key]);
+        let was_there = |job: &&Job| job.running().placement.shares.iter().any(|share| chosen.contains(share.node));
+        let on_chosen = jobs.clone().find(was_there).filter(|_| self.behaviours.estimate_from_chosen_nodes);
+        let last = on_chosen.or_else(|| jobs.next()).expect("a batch has a job");
+        let end = self.estimated_end(last);
+        if self.has_come(end) {
+            self.expires_at(self.now + 1);
+            return (self.overrun_time(last).unwrap_or(self.now + YEAR) + self.site.scheduler.kill_wait)
+                .max(self.now + 1);
+        }
+        end
+    }
+}

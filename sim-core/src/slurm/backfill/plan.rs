@@ -1,0 +1,281 @@
+//! One job's turn in a cycle: attempts at later and later times, until it starts, gets a plan or is given up on.
+
+use super::Cycle;
+use super::estimate::Question;
+use crate::matcher::ShapeId;
+use crate::reason::{Holder, Reason, Rule};
+use crate::schedule::Pass;
+use crate::site::PreemptAction;
+use crate::slurm::Controller;
+use crate::slurm::job::JobKey;
+use crate::slurm::queue::Entry;
+use crate::slurm::selection::{Conditions, Failure};
+use crate::{Limit, MINUTE, NodeSet, QosId, Seconds, SimTime};
+
+/// Where a start that a limit refused is planned, if nothing better is known.
+const LIMIT_RETRY: Seconds = 500;
+
+/// An entry with what its turn has worked out about it.
+pub(super) struct Turn<'a> {
+    pub entry: &'a Entry,
+    pub shape: ShapeId,
+    /// How long it is planned for.
+    pub length: Seconds,
+    /// Its limit while it is tried, and the longest that it gets if it starts.
+    pub trial_limit: Option<Limit>,
+    pub longest: Limit,
+    /// It may start but not claim.
+    pub start_only: bool,
+    /// `NoReserve`: it is estimated but never claims.
+    pub never_claims: bool,
+    /// Whether it has counted as a test.
+    pub counted: bool,
+}
+
+/// How a turn ends.
+pub(super) enum Verdict {
+    Started,
+    /// It would start then on these nodes, and keep them until the end of its slot.
+    Expected(SimTime, NodeSet),
+    Abandoned,
+}
+
+/// How one attempt ends.
+enum Attempt {
+    Done(Verdict),
+    Retry(SimTime),
+}
+
+impl Controller<'_> {
+    pub(super) fn floor_on_epoch(&self, time: SimTime, period: Seconds) -> SimTime {
+        (time + self.site.calendar.epoch).floor_to(period) - self.site.calendar.epoch
+    }
+
+    pub(super) fn ceil_on_epoch(&self, time: SimTime, period: Seconds) -> SimTime {
+        self.floor_on_epoch(time + period - 1, period)
+    }
+
+    /// The stretch of the table that a start takes up.
+    pub(super) fn slot(&self, cycle: &Cycle, start: SimTime, length: Seconds) -> (SimTime, SimTime) {
+        let resolution = cycle.settings.resolution;
+        let end = start + length + if self.behaviours.claim_end_rounds_up { resolution - 1 } else { 0 };
+        (self.floor_on_epoch(start, resolution), self.floor_on_epoch(end, resolution))
+    }
+
+    pub(super) fn find_start(&mut self, cycle: &mut Cycle, turn: &mut Turn<'_>) -> Verdict {
+        let blocked = self.qos_of(turn.entry).filter_map(|qos| cycle.blocked_until.get(&qos)).copied().max();
+        let mut from = blocked.unwrap_or(self.now).max(self.now);
+        loop {
+            match self.attempt_at(cycle, turn, from) {
+                Attempt::Done(verdict) => return verdict,
+                Attempt::Retry(later) => from = later,
+            }
+        }
+    }
+
+    fn qos_of(&self, entry: &Entry) -> impl Iterator<Item = QosId> + use<> {
+        let standing = self.jobs[entry.job].ways[entry.way()].standing;
+        let identity = standing.map(|standing| self.limits.standings[standing].identity);
+        identity.into_iter().flat_map(|identity| [identity.job_qos, identity.partition_qos]).flatten()
+    }
+
+    fn attempt_at(&mut self, cycle: &mut Cycle, turn: &mut Turn<'_>, from: SimTime) -> Attempt {
+        let (entry, abandoned) = (turn.entry, Attempt::Done(Verdict::Abandoned));
+        let own_limit = if turn.never_claims { self.jobs[entry.job].time_limit } else { turn.trial_limit };
+        let length = self.length_against_reservations(entry, own_limit);
+        let Some((from, access)) = self.access_from(entry, from, length) else { return abandoned };
+        if !self.is_within_window(cycle, from) {
+            return abandoned;
+        }
+        let try_later = |retry: Option<SimTime>| retry.filter(|_| !turn.start_only).map_or(abandoned, Attempt::Retry);
+        let mut base = self.matcher.shape(turn.shape).permitted.without(&self.cluster.down);
+        access.nodes.iter().for_each(|nodes| base.intersect(nodes));
+        let owner_leaves = match self.drop_owned_nodes(turn, from, &mut base) {
+            Ok(owner_leaves) => owner_leaves,
+            Err(retry) => return try_later(Some(retry)),
+        };
+        let (mut nodes, job) = (base.clone(), &self.jobs[entry.job]);
+        let fallback = self.behaviours.fallback_retry_time;
+        let opening = cycle.table.opening(&base, &mut nodes, from, from + turn.length, &job.licences, fallback);
+        if from == self.now {
+            self.expires_at(
+                opening.first_end.min(opening.next_begin.map_or(SimTime::NEVER, |begin| begin - turn.length)),
+            );
+        }
+        let reservation_end = access.overlapped.then(|| self.first_reservation_end(from)).flatten();
+        let after_reservation = reservation_end.map(|end| self.ceil_on_epoch(end, cycle.settings.resolution) + 1);
+        let retry =
+            opening.retry.into_iter().chain(after_reservation.filter(|&time| self.is_within_window(cycle, time))).min();
+        let shape = self.matcher.shape(turn.shape);
+        let lacks_required = shape.required.iter().any(|required| !required.is_subset(&nodes));
+        nodes.intersect(&shape.suitable);
+        if opening.lacks_licences {
+            self.jobs[entry.job].status.set(Reason::Licences);
+        }
+        if opening.lacks_licences || lacks_required {
+            return try_later(retry);
+        }
+        let retry = retry.or(owner_leaves);
+        if nodes.len() < shape.min_nodes.max(1) as usize {
+            return try_later(retry);
+        }
+        cycle.tests += u32::from(!std::mem::replace(&mut turn.counted, true));
+        let question = Question {
+            entry,
+            shape: turn.shape,
+            nodes: &nodes,
+            withheld: &access.withheld,
+            from,
+            until: retry,
+            now_only: turn.start_only,
+            switches_waived: self.switches_are_waived(entry.job),
+            no_sharing: false,
+        };
+        let Some(estimate) = self.estimate(question) else { return try_later(retry) };
+        if from > estimate.start.unwrap_or(self.now) {
+            self.touch();
+        }
+        let start = estimate.start.unwrap_or(from).max(from);
+        self.act_on_estimate(cycle, turn, &question, start, estimate.trial.nodes)
+    }
+
+    /// Whether a time lies inside the table, which grows as the clock goes on.
+    fn is_within_window(&self, cycle: &Cycle, time: SimTime) -> bool {
+        self.expires_at(self.ceil_on_epoch(time, cycle.settings.resolution) - cycle.settings.window);
+        time <= cycle.table.end()
+    }
+
+    /// Drops nodes that ownership bars at `from`, latest-ending first. Gives when the earliest of them is free again,
+    /// or as an error when one empties that the job cannot do without.
+    fn drop_owned_nodes(&self, turn: &Turn<'_>, from: SimTime, base: &mut NodeSet) -> Result<Option<SimTime>, SimTime> {
+        let shape = self.matcher.shape(turn.shape);
+        let barred = self
+            .cluster
+            .barred_to(self.jobs[turn.entry.job].user, shape.exclusive_user)
+            .filter(|&node| base.contains(node));
+        let empties = |node: crate::NodeId| {
+            let end = self.cluster.residents[node].iter().map(|resident| resident.end).max().unwrap_or_default();
+            if self.behaviours.plans_on_owned_nodes { end } else { SimTime::NEVER }
+        };
+        let mut barred: Vec<_> = barred.map(|node| (empties(node), node)).filter(|&(end, _)| end > from).collect();
+        barred.sort_by_key(|&(end, _)| std::cmp::Reverse(end));
+        for &(end, node) in &barred {
+            if base.len() <= shape.min_nodes as usize || shape.required.iter().any(|required| required.contains(node)) {
+                return Err(end);
+            }
+            base.remove(node);
+        }
+        Ok(barred.last().map(|&(end, _)| end))
+    }
+
+    fn act_on_estimate(
+        &mut self,
+        cycle: &mut Cycle,
+        turn: &Turn<'_>,
+        question: &Question<'_>,
+        mut start: SimTime,
+        chosen: NodeSet,
+    ) -> Attempt {
+        let (entry, mut retry) = (turn.entry, question.until);
+        let collides = |this: &Self, cycle: &Cycle, start| {
+            let (from, until) = this.slot(cycle, start, turn.length);
+            cycle.table.conflicts(&chosen, &this.jobs[entry.job].licences, from, until).next().is_some()
+        };
+        let is_future = start > self.now;
+        if is_future {
+            self.expires_at(start);
+            if collides(self, cycle, start) {
+                return Attempt::Retry(if start == question.from { start + cycle.settings.resolution } else { start });
+            }
+        } else if chosen.overlaps(&self.cluster.completing) {
+            (start, retry) = (self.now + 1, None);
+        } else {
+            let available = self.cluster.available.clone();
+            let conditions = Conditions { only: Some(question.nodes), ..Conditions::new(&available, turn.trial_limit) };
+            match self.try_to_start(entry, &conditions, Pass::Backfill) {
+                Ok(key) => {
+                    self.settle_limit(cycle, turn, key);
+                    self.claim_for_running_job(cycle, key);
+                    return Attempt::Done(Verdict::Started);
+                }
+                Err(Failure::Limit) if self.site.scheduler.stop_at_limit => {
+                    start = retry.unwrap_or(self.now + LIMIT_RETRY);
+                    self.block_qos(cycle, entry, start);
+                }
+                Err(Failure::Limit | Failure::Reservation) => return Attempt::Done(Verdict::Abandoned),
+                Err(_) => retry = None,
+            }
+        }
+        if !is_future {
+            self.expires_at(self.now + 1);
+        }
+        match retry {
+            _ if turn.start_only && start > self.now => Attempt::Done(Verdict::Abandoned),
+            Some(retry) if start > retry => Attempt::Retry(retry),
+            _ if !is_future && collides(self, cycle, start) => Attempt::Retry(start.max(question.from + 1)),
+            _ => Attempt::Done(Verdict::Expected(start, chosen)),
+        }
+    }
+
+    /// Under `assoc_limit_stop`, a full group limit of a QOS holds back that QOS's later entries too.
+    fn block_qos(&self, cycle: &mut Cycle, entry: &Entry, until: SimTime) {
+        let Reason::Limit(limit) = self.jobs[entry.job].status.code else { return };
+        let group = matches!(limit.rule, Rule::Group | Rule::GroupMinutes | Rule::GroupRunningMinutes);
+        for qos in self.qos_of(entry).take(usize::from(group && limit.holder == Holder::Qos)) {
+            cycle.blocked_until.entry(qos).and_modify(|time| *time = until.max(*time)).or_insert(until);
+        }
+    }
+
+    /// A job with `--time-min` or a deadline gets as long as the plans and reservations on its nodes leave it.
+    fn settle_limit(&mut self, cycle: &Cycle, turn: &Turn<'_>, key: JobKey) {
+        let job = &self.jobs[key];
+        let flexible = job.deadline.is_some() || job.time_min().is_some() && !self.site.scheduler.soft_time_min;
+        let mut limit = job.time_limit.filter(|_| !flexible).unwrap_or(turn.longest);
+        if flexible && !turn.never_claims {
+            let nodes = self.nodes_of(key);
+            let claims = cycle
+                .table
+                .conflicts(&nodes, &[], self.now, self.now + limit.or_a_year())
+                .filter(|&begin| begin != self.now);
+            let obstacles = claims.filter(|&begin| begin > self.now).chain(self.first_reservation_against(job));
+            let room = obstacles.min().map_or(Limit::UNLIMITED, |begin| Limit::of_minutes((begin - self.now) / MINUTE));
+            limit = limit.min(room).max(job.time_min().unwrap_or(Limit::of_seconds(0)));
+        }
+        if limit != job.running().limit {
+            self.alter_stay(key, |this| this.apply_limit(key, limit));
+        }
+    }
+
+    fn nodes_of(&self, key: JobKey) -> NodeSet {
+        NodeSet::of(self.site.nodes.len(), self.jobs[key].running().placement.shares.iter().map(|share| share.node))
+    }
+
+    /// Enters a running job that holds whole nodes for good, or licences, in the table.
+    pub(super) fn claim_for_running_job(&self, cycle: &mut Cycle, key: JobKey) {
+        let job = &self.jobs[key];
+        let holds_nodes = self.matcher.shape(job.way().choice.shape).whole_node
+            && self.preempt_action(job.way()) == PreemptAction::Off;
+        if (holds_nodes || !job.licences.is_empty()) && cycle.table.size < cycle.most_slices {
+            let nodes = if holds_nodes { self.nodes_of(key) } else { self.site.no_nodes() };
+            let end = self.ceil_on_epoch(self.estimated_end(job), cycle.settings.resolution);
+            self.claim(cycle, &nodes, &job.licences, (SimTime(i64::MIN), end));
+        }
+    }
+
+    pub(super) fn claim(
+        &self,
+        cycle: &mut Cycle,
+        nodes: &NodeSet,
+        licences: &[(u32, u64)],
+        (start, end): (SimTime, SimTime),
+    ) {
+        // The table's first and last boundaries move with the clock, and split or merge slices as they pass a claim's.
+        let (resolution, window) = (cycle.settings.resolution, cycle.settings.window);
+        for edge in [start.max(SimTime::ZERO), end] {
+            [edge - resolution, edge, edge - window, edge - window + resolution]
+                .into_iter()
+                .for_each(|time| self.expires_at(time));
+        }
+        cycle.table.claim(nodes, licences, start, end);
+    }
+}

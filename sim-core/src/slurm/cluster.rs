@@ -1,0 +1,180 @@
+//! The nodes as they are now: their states and the jobs on them.
+
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+
+use super::job::{JobKey, Stay};
+use crate::matcher::NodeUsage;
+use crate::site::InitialState;
+use crate::{NodeId, NodeSet, SimTime, Site, UserId};
+
+/// A job on nodes, ordered as estimates release jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Running {
+    pub end: SimTime,
+    pub serial: u64,
+    pub job: JobKey,
+}
+
+/// A job on one node.
+#[derive(Clone, Copy)]
+pub(super) struct Resident {
+    pub job: JobKey,
+    /// Its position among the job's shares.
+    pub share: u32,
+    pub end: SimTime,
+    pub user: UserId,
+    pub whole_node: bool,
+    pub exclusive_user: bool,
+}
+
+pub(super) struct Cluster {
+    pub usage: Vec<NodeUsage>,
+    pub empty: Vec<NodeUsage>,
+    pub residents: Vec<SmallVec<[Resident; 1]>>,
+    pub by_end: BTreeSet<Running>,
+    /// Nodes that take new jobs.
+    pub available: NodeSet,
+    pub down: NodeSet,
+    pub drained: NodeSet,
+    pub absent: NodeSet,
+    /// Resumed nodes that have not answered a ping yet, and when they will.
+    pub silent: NodeSet,
+    pub answer_at: Option<SimTime>,
+    pub powering_down: NodeSet,
+    pub powered_down: NodeSet,
+    pub powering_up: NodeSet,
+    /// Nodes with a job, with no free core, with a job that shares with nobody, and with one that shares only with its user.
+    pub busy: NodeSet,
+    pub full: NodeSet,
+    pub held_whole: NodeSet,
+    pub owned: NodeSet,
+    /// Nodes whose usage has changed since an observer last cleared this.
+    pub changed: NodeSet,
+    /// Jobs that have ended but not left, and their nodes.
+    pub leaving: Vec<JobKey>,
+    pub completing: NodeSet,
+    leaving_from: Vec<u32>,
+}
+
+impl Cluster {
+    pub fn new(site: &Site, empty: Vec<NodeUsage>) -> Self {
+        let in_state = |state| {
+            NodeSet::of(site.nodes.len(), site.each_node().filter(|(_, node)| node.state == state).map(|(id, _)| id))
+        };
+        let none = site.no_nodes();
+        let mut cluster = Self {
+            usage: empty.clone(),
+            empty,
+            residents: vec![SmallVec::new(); site.nodes.len()],
+            by_end: BTreeSet::new(),
+            available: none.clone(),
+            down: in_state(InitialState::Down),
+            drained: in_state(InitialState::Drained),
+            absent: in_state(InitialState::Future),
+            silent: none.clone(),
+            answer_at: None,
+            powering_down: none.clone(),
+            powered_down: in_state(InitialState::PoweredDown),
+            powering_up: none.clone(),
+            busy: none.clone(),
+            full: none.clone(),
+            held_whole: none.clone(),
+            owned: none.clone(),
+            changed: none.clone(),
+            leaving: Vec::new(),
+            completing: none,
+            leaving_from: vec![0; site.nodes.len()],
+        };
+        site.each_node().for_each(|(node, _)| cluster.review_state_of(node));
+        cluster
+    }
+
+    /// Works out whether a node is available after a change of its state.
+    pub fn review_state_of(&mut self, node: NodeId) {
+        let out = [&self.down, &self.drained, &self.absent, &self.silent, &self.powering_down];
+        let available = !out.iter().any(|set| set.contains(node));
+        self.available.set(node, available);
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        !self.by_end.is_empty() || !self.leaving.is_empty()
+    }
+
+    pub fn next_answer(&self) -> Option<SimTime> {
+        self.answer_at
+    }
+
+    pub fn occupy(&mut self, job: JobKey, serial: u64, user: UserId, stay: &Stay) {
+        let (end, whole_node, exclusive_user) = (stay.planned_end, stay.whole_node, stay.exclusive_user);
+        self.by_end.insert(Running { end, serial, job });
+        for (position, share) in stay.placement.shares.iter().enumerate() {
+            self.usage[share.node].add(share);
+            if stay.gives_up_cores() {
+                self.usage[share.node].suspend(share);
+            }
+            self.residents[share.node].push(Resident {
+                job,
+                share: position as u32,
+                end,
+                user,
+                whole_node,
+                exclusive_user,
+            });
+            self.busy.insert(share.node);
+            self.changed.insert(share.node);
+            self.full.set(share.node, self.usage[share.node].is_full());
+            if whole_node {
+                self.held_whole.insert(share.node);
+            }
+            if exclusive_user {
+                self.owned.insert(share.node);
+            }
+        }
+    }
+
+    pub fn vacate(&mut self, job: JobKey, serial: u64, stay: &Stay) {
+        self.by_end.remove(&Running { end: stay.planned_end, serial, job });
+        for share in &stay.placement.shares {
+            let (node, residents) = (share.node, &mut self.residents[share.node]);
+            release(&mut self.usage[node], stay, share);
+            residents.retain(|resident| resident.job != job);
+            self.busy.set(node, !residents.is_empty());
+            self.changed.insert(node);
+            self.full.set(node, self.usage[node].is_full());
+            if stay.whole_node || stay.exclusive_user {
+                self.held_whole.set(node, residents.iter().any(|resident| resident.whole_node));
+                self.owned.set(node, residents.iter().any(|resident| resident.exclusive_user));
+            }
+        }
+    }
+
+    /// Counts a job that begins or finishes leaving these nodes.
+    pub fn count_leaving(&mut self, job: JobKey, nodes: &[NodeId], begins: bool) {
+        if begins {
+            self.leaving.push(job);
+        } else {
+            self.leaving.retain(|&other| other != job);
+        }
+        for &node in nodes {
+            self.leaving_from[node] = self.leaving_from[node].saturating_add_signed(if begins { 1 } else { -1 });
+            self.completing.set(node, self.leaving_from[node] > 0);
+        }
+    }
+
+    /// The nodes that ownership keeps this user off.
+    pub fn barred_to(&self, user: UserId, exclusive_user: bool) -> impl Iterator<Item = NodeId> + '_ {
+        let shared_with_others =
+            move |&node: &NodeId| self.residents[node].iter().any(|resident| resident.user != user);
+        if exclusive_user { &self.busy } else { &self.owned }.iter().filter(shared_with_others)
+    }
+}
+
+/// Takes a job's share off a node, whether the job is running or suspended.
+pub(super) fn release(usage: &mut NodeUsage, stay: &Stay, share: &crate::matcher::NodeShare) {
+    if stay.gives_up_cores() {
+        usage.resume(share);
+    }
+    usage.remove(share);
+}

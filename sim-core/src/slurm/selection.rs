@@ -1,0 +1,397 @@
+//! Trying to start a job now: which nodes it may use, what it gets, and the reason if it gets nothing.
+
+use rustc_hash::FxHashMap;
+
+use super::Controller;
+use super::job::{Job, JobKey, Way};
+use super::limits::Demand;
+use super::queue::Entry;
+use super::reservation::{Access, Barrier};
+use super::tres::Tres;
+use crate::matcher::{Amounts, Attempt, Matcher, Placement, ShapeId, Shortfall};
+use crate::reason::{Reason, TopologyProblem};
+use crate::schedule::Pass;
+use crate::{Limit, NodeSet};
+
+/// What a caller allows a start.
+#[derive(Clone, Copy)]
+pub(super) struct Conditions<'a> {
+    /// The nodes that count as available; a main pass takes away those of blocked partitions.
+    pub available: &'a NodeSet,
+    /// The only nodes to consider at all.
+    pub only: Option<&'a NodeSet>,
+    pub time_limit: Option<Limit>,
+    pub at_submission: bool,
+}
+
+impl<'a> Conditions<'a> {
+    pub fn new(available: &'a NodeSet, time_limit: Option<Limit>) -> Self {
+        Self { available, only: None, time_limit, at_submission: false }
+    }
+}
+
+/// Why a job did not start, as far as the passes care. The reason has been written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Failure {
+    Limit,
+    Licences,
+    Busy,
+    Reservation,
+    /// Its nodes are out of reach, or its partition allows too few.
+    Unavailable,
+    Impossible,
+}
+
+/// The nodes that a trial may use, from the most generous set to the least.
+pub(super) struct Field {
+    pub shape: ShapeId,
+    /// Those that are configured to suit.
+    pub suitable: NodeSet,
+    /// Those of them that are available and not reserved.
+    pub reachable: NodeSet,
+    /// Those of them that no other job bars.
+    pub open: NodeSet,
+    /// Whether some were dropped for being completing or not shared.
+    pub some_are_busy: bool,
+    pub access: Access,
+    pub barrier: Option<Barrier>,
+    pub heavier: Option<NodeSet>,
+}
+
+/// Remembers which nodes the matcher picks from a set on an empty cluster.
+#[derive(Default)]
+pub(super) struct Feasibility {
+    known: FxHashMap<ShapeId, Vec<Answer>>,
+}
+
+struct Answer {
+    offered: NodeSet,
+    picked: Result<NodeSet, Shortfall>,
+}
+
+/// Sets of nodes remembered per shape; a shape is rarely offered more than a few different ones.
+const ANSWERS_KEPT: usize = 4;
+
+impl Feasibility {
+    fn test(&mut self, matcher: &mut Matcher, shape: ShapeId, nodes: &NodeSet) -> &Result<NodeSet, Shortfall> {
+        let answers = self.known.entry(shape).or_default();
+        let position = answers.iter().position(|answer| answer.offered == *nodes).unwrap_or_else(|| {
+            answers.truncate(ANSWERS_KEPT - 1);
+            answers.push(Answer { offered: nodes.clone(), picked: matcher.could_ever_fit(shape, nodes) });
+            answers.len() - 1
+        });
+        answers[..=position].rotate_right(1);
+        &answers[0].picked
+    }
+}
+
+/// A failed trial: its reason, and the nodes on which limits are judged in its place.
+struct Rejection {
+    failure: Failure,
+    reason: Reason,
+    possible: Option<NodeSet>,
+}
+
+impl Controller<'_> {
+    /// Starts the entry's job if it fits and its limits allow. Otherwise it writes the reason, and may preempt.
+    pub(super) fn try_to_start(
+        &mut self,
+        entry: &Entry,
+        conditions: &Conditions<'_>,
+        pass: Pass,
+    ) -> Result<JobKey, Failure> {
+        let field = self.field(entry, conditions)?;
+        let short_of_licences = self.lacks_licences(entry, self.now, conditions.time_limit);
+        let placed = if short_of_licences { Err(Shortfall::default()) } else { self.place(entry, &field) };
+        let placed = placed.or_else(|shortfall| {
+            self.place_over_suspendable_jobs(entry, &field).filter(|_| !short_of_licences).ok_or(shortfall)
+        });
+        let shortfall = match placed {
+            Ok(placement) => {
+                let amounts = self.matcher.amounts(&placement);
+                self.note_trial(entry.job, amounts.cpus, None);
+                let nodes = || NodeSet::of(self.site.nodes.len(), placement.shares.iter().map(|share| share.node));
+                let nodes = self.counts_distinct_nodes(entry).then(nodes);
+                self.check_late_limits(entry, &amounts, nodes.as_ref(), conditions.time_limit)?;
+                return Ok(self.launch(entry, placement, conditions.time_limit, pass, self.now));
+            }
+            Err(shortfall) => shortfall,
+        };
+        let plan = self.plan_preemption(entry, &field, short_of_licences);
+        let rejection = match &plan {
+            Some(plan) => {
+                Rejection { failure: Failure::Busy, reason: Reason::Resources, possible: Some(plan.nodes.clone()) }
+            }
+            None => self.reject(entry, &field, conditions, short_of_licences, shortfall.topology),
+        };
+        self.check_request_against_limits(
+            entry,
+            field.shape,
+            rejection.possible.as_ref(),
+            true,
+            conditions.time_limit,
+        )?;
+        if let Some(plan) = plan {
+            self.preempt(entry.job, &plan.victims);
+        }
+        self.jobs[entry.job].status.set(rejection.reason);
+        Err(rejection.failure)
+    }
+
+    /// The trial of a job that may not start yet: whether the nodes that are open now would do if they were empty.
+    pub(super) fn test_only(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<(), Failure> {
+        let field = self.field(entry, conditions)?;
+        let shape = self.matcher.shape(field.shape);
+        let enough = field.open.len() >= shape.min_nodes as usize
+            && shape.required.iter().all(|nodes| nodes.is_subset(&field.open));
+        if enough && self.feasibility.test(&mut self.matcher, field.shape, &field.open).is_ok() {
+            return Ok(());
+        }
+        let topology =
+            enough.then(|| self.feasibility.test(&mut self.matcher, field.shape, &field.open).as_ref().err()?.topology);
+        let rejection = self.reject(entry, &field, conditions, false, topology.flatten());
+        self.jobs[entry.job].status.set(rejection.reason);
+        Err(rejection.failure)
+    }
+
+    /// Writes the reason of an early limit that the job meets, or clears one that it no longer does.
+    pub(super) fn check_early_limits(&mut self, entry: &Entry, time_limit: Option<Limit>) -> Result<(), Failure> {
+        let job = &self.jobs[entry.job];
+        let Some(standing) = job.ways[entry.way()].standing.filter(|_| self.site.accounting.enforce.limits) else {
+            return Ok(());
+        };
+        let breach = self.limits.early_breach(standing, time_limit);
+        self.write_limit(entry.job, breach.map(|breach| Reason::Limit(breach.check.limit)))
+    }
+
+    fn write_limit(&mut self, key: JobKey, limit: Option<Reason>) -> Result<(), Failure> {
+        let status = &mut self.jobs[key].status;
+        if limit.is_some() || status.code.is_limit() {
+            status.set(limit.unwrap_or_default());
+        }
+        limit.map_or(Ok(()), |_| Err(Failure::Limit))
+    }
+
+    /// The entry's shape under the tightest limit on its nodes, which it must not exceed by itself.
+    pub(super) fn within_node_limit(&mut self, entry: &Entry) -> Result<ShapeId, Failure> {
+        let standing = self.jobs[entry.job].ways[entry.way()].standing;
+        let Some(cap) = standing.and_then(|standing| self.limits.standings[standing].node_cap) else {
+            return Ok(entry.shape);
+        };
+        let shape = self.matcher.shape(entry.shape);
+        if cap.value < shape.min_nodes.into() {
+            self.write_limit(entry.job, Some(Reason::Limit(cap.limit)))?;
+        } else if cap.value < shape.max_nodes.into() {
+            return Ok(self.matcher.with_max_nodes(entry.shape, cap.value as u32));
+        }
+        Ok(entry.shape)
+    }
+
+    fn field(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<Field, Failure> {
+        self.check_early_limits(entry, conditions.time_limit)?;
+        let length = self.length_against_reservations(entry, conditions.time_limit);
+        let (mut access, barrier) = match self.access_now(entry, length) {
+            Ok(access) => (access, None),
+            Err(barrier) if entry.reservation.is_none() => (Access::default(), Some(barrier)),
+            Err(barrier) => return Err(self.refuse_member(entry, barrier)),
+        };
+        access.overlapped &= !conditions.at_submission;
+        let mut suitable = self.matcher.shape(entry.shape).suitable.clone();
+        let inside = access.nodes.as_ref().filter(|_| entry.reservation.is_some());
+        conditions.only.into_iter().chain(inside).for_each(|nodes| suitable.intersect(nodes));
+        let required_are_outside =
+            self.matcher.shape(entry.shape).required.iter().any(|nodes| !nodes.is_subset(&suitable));
+        if inside.is_some_and(|nodes| access.overlapped && nodes.is_empty()) {
+            self.jobs[entry.job].status.set(Reason::Maintenance);
+            return Err(Failure::Reservation);
+        } else if suitable.is_empty() || required_are_outside {
+            self.jobs[entry.job].status.set(Reason::BadConstraints);
+            return Err(Failure::Impossible);
+        }
+        let id = self.within_node_limit(entry)?;
+        let (shape, job, cluster) = (self.matcher.shape(id), &self.jobs[entry.job], &self.cluster);
+        let mut reachable = suitable.and(conditions.available);
+        access.nodes.iter().for_each(|nodes| reachable.intersect(nodes));
+        if barrier.is_some() {
+            reachable.clear();
+        }
+        let mut open = reachable.without(&cluster.completing);
+        let preempts = self.site.preemption.by.is_some() || self.site.preemption.gang;
+        if !preempts && !shape.sharing_allowed {
+            open.subtract(&cluster.busy);
+        }
+        let busy_anyway = open != reachable;
+        let before_sharing = open.clone();
+        open.subtract(&cluster.held_whole);
+        cluster.barred_to(job.user, shape.exclusive_user).for_each(|node| open.remove(node));
+        let some_are_busy = busy_anyway || !preempts && open != before_sharing;
+        let heavier = self.outside_group(entry, &suitable);
+        Ok(Field { shape: id, suitable, reachable, open, some_are_busy, access, barrier, heavier })
+    }
+
+    /// Under a limit on a group's nodes, like nodes that the group does not hold yet weigh one more than those that it does.
+    fn outside_group(&self, entry: &Entry, suitable: &NodeSet) -> Option<NodeSet> {
+        let held = self.limits.nodes_in_use(self.jobs[entry.job].ways[entry.way()].standing?)?;
+        let lines: Vec<u32> = suitable.and(&held).iter().map(|node| self.site.nodes[node].line).collect();
+        let others = suitable.without(&held);
+        Some(NodeSet::of(
+            self.site.nodes.len(),
+            others.iter().filter(|&node| lines.contains(&self.site.nodes[node].line)),
+        ))
+    }
+
+    /// An attempt with the job's wait for switches and the nodes' power states.
+    pub(super) fn attempt<'a>(
+        cluster: &'a super::Cluster,
+        shape: ShapeId,
+        nodes: &'a NodeSet,
+        waived: bool,
+    ) -> Attempt<'a> {
+        let unless_empty = |nodes: &'a NodeSet| (!nodes.is_empty()).then_some(nodes);
+        Attempt {
+            powering_up: unless_empty(&cluster.powering_up),
+            powered_down: unless_empty(&cluster.powered_down),
+            switches_waived: waived,
+            ..Attempt::new(shape, nodes)
+        }
+    }
+
+    /// Whether the job has waited long enough for `--switches`. The wait starts with its first trial.
+    pub(super) fn switches_are_waived(&mut self, key: JobKey) -> bool {
+        let job = &mut self.jobs[key];
+        let Some((_, patience)) = job.request.options.resources.switches else { return false };
+        let longest = self.site.scheduler.max_switch_wait;
+        let since = *job.switch_wait_since.get_or_insert(self.now);
+        self.has_come(since + patience.unwrap_or(longest).min(longest))
+    }
+
+    fn place(&mut self, entry: &Entry, field: &Field) -> Result<Placement, Shortfall> {
+        let waived = self.switches_are_waived(entry.job);
+        let withheld = !field.access.withheld.is_empty();
+        if withheld {
+            self.imagine_as_they_are(&field.access, &field.open);
+        }
+        let usage = if withheld { &self.imagined } else { &self.cluster.usage };
+        let attempt = Attempt {
+            heavier: field.heavier.as_ref(),
+            outside_reservation: field.access.outside.as_ref(),
+            ..Self::attempt(&self.cluster, field.shape, &field.open, waived)
+        };
+        self.matcher.place(&attempt, usage)
+    }
+
+    /// Tells busy nodes from unavailable ones, and both from a request that no nodes could hold.
+    fn reject(
+        &mut self,
+        entry: &Entry,
+        field: &Field,
+        conditions: &Conditions<'_>,
+        short_of_licences: bool,
+        topology: Option<TopologyProblem>,
+    ) -> Rejection {
+        let shape = self.matcher.shape(field.shape);
+        let (enough_open, required) = (field.open.len() >= shape.min_nodes as usize, shape.required.clone());
+        if required.as_ref().is_some_and(|required| !required.is_subset(&field.reachable)) {
+            return self.unavailable(entry, field, conditions, None);
+        }
+        let mut feasible = |nodes| self.feasibility.test(&mut self.matcher, field.shape, nodes).as_ref().ok().cloned();
+        let within_reach = enough_open.then(|| feasible(&field.reachable)).flatten();
+        let reachable = within_reach.is_some();
+        let possible = within_reach.or_else(|| feasible(&field.suitable));
+        let topology = topology.filter(|_| self.behaviours.topology_reasons);
+        let (failure, reason) = match possible {
+            None if field.access.overlapped => (Failure::Reservation, Reason::Reservation),
+            _ if short_of_licences => (Failure::Licences, Reason::Licences),
+            None => (Failure::Impossible, Reason::Resources),
+            Some(_) if !reachable && !field.some_are_busy => {
+                return self.unavailable(entry, field, conditions, possible);
+            }
+            Some(_) if required.is_some_and(|required| !required.is_subset(&field.open)) => {
+                (Failure::Busy, Reason::Resources)
+            }
+            Some(_) => (Failure::Busy, topology.map_or(Reason::Resources, Reason::Topology)),
+        };
+        Rejection { failure, reason, possible }
+    }
+
+    fn unavailable(
+        &mut self,
+        entry: &Entry,
+        field: &Field,
+        conditions: &Conditions<'_>,
+        possible: Option<NodeSet>,
+    ) -> Rejection {
+        if matches!(field.barrier, Some(Barrier::Maintenance(_))) {
+            return Rejection { failure: Failure::Reservation, reason: Reason::Maintenance, possible };
+        }
+        let mut down =
+            self.site.partitions[entry.partition].nodes.and(&self.cluster.down).without(conditions.available);
+        self.matcher.shape(field.shape).required.iter().for_each(|required| down.intersect(required));
+        let reason =
+            if down.is_empty() { Reason::NodesReserved } else { Reason::NodesDown(self.journal.node_list(down)) };
+        Rejection { failure: Failure::Unavailable, reason, possible }
+    }
+
+    pub(super) fn counts_distinct_nodes(&self, entry: &Entry) -> bool {
+        let standing = self.jobs[entry.job].ways[entry.way()].standing;
+        standing.is_some_and(|standing| self.limits.standings[standing].counts_distinct_nodes())
+    }
+
+    /// Remembers what a trial gave the job, which its size factor and later tests of its limits go by.
+    pub(super) fn note_trial(&mut self, key: JobKey, cpus: u32, nodes: Option<&NodeSet>) {
+        let job = &mut self.jobs[key];
+        if job.trial_cpus.replace(cpus) != Some(cpus) || job.trial_nodes.as_deref() != nodes {
+            job.trial_nodes = nodes.cloned().map(Box::new);
+            self.note_change();
+        }
+    }
+
+    /// What a waiting job counts as, by its request alone.
+    pub(super) fn requested_tres(&self, job: &Job, way: &Way) -> Tres {
+        let shape = self.matcher.shape(way.choice.shape);
+        let amounts = self.matcher.requested_amounts(way.choice.shape, shape.own_min_nodes, shape.min_cpus);
+        self.tres.of(&amounts, &job.licences, way.choice.partition)
+    }
+
+    /// Tests the late limits without a placement: on the CPUs of the latest trial, and on nodes that could hold the job.
+    pub(super) fn check_request_against_limits(
+        &mut self,
+        entry: &Entry,
+        id: ShapeId,
+        nodes: Option<&NodeSet>,
+        counts_whole_nodes: bool,
+        time_limit: Option<Limit>,
+    ) -> Result<(), Failure> {
+        let job = &self.jobs[entry.job];
+        if job.ways[entry.way()].standing.is_none_or(|standing| self.limits.standings[standing].late.is_empty()) {
+            return Ok(());
+        }
+        let shape = self.matcher.shape(id);
+        let count = nodes.map_or(shape.wanted_nodes, |nodes| nodes.len() as u32);
+        let mut amounts = self.matcher.requested_amounts(id, count, job.trial_cpus.unwrap_or(shape.min_cpus));
+        if let Some(nodes) = nodes.filter(|_| counts_whole_nodes && shape.whole_node) {
+            amounts.gres = self.matcher.whole_node_gres(nodes);
+        }
+        let known = shape.required.clone().or_else(|| job.trial_nodes.as_deref().cloned());
+        self.check_late_limits(entry, &amounts, known.as_ref(), time_limit)
+    }
+
+    fn check_late_limits(
+        &mut self,
+        entry: &Entry,
+        amounts: &Amounts,
+        nodes: Option<&NodeSet>,
+        time_limit: Option<Limit>,
+    ) -> Result<(), Failure> {
+        let job = &self.jobs[entry.job];
+        let limited = |standing: &super::limits::StandingId| !self.limits.standings[*standing].late.is_empty();
+        let Some(standing) = job.ways[entry.way()].standing.filter(limited) else { return Ok(()) };
+        let tres = self.tres.of(amounts, &job.licences, entry.partition);
+        let time_limit = time_limit.or(self.site.partitions[entry.partition].default_time).unwrap_or(Limit::UNLIMITED);
+        let breach = self.limits.late_breach(standing, &Demand { tres: &tres, time_limit, nodes });
+        if self.jobs[entry.job].trial_nodes.take().is_some() {
+            self.note_change();
+        }
+        self.write_limit(entry.job, breach.map(|breach| Reason::Limit(breach.check.limit)))
+    }
+}
