@@ -97,7 +97,7 @@ fn rules(site: &Site, partition: &Partition) -> PartitionRules {
 
 fn node_choice(partition: &Partition, asked: &Resources, record: &JobRecord) -> NodeChoice {
     NodeChoice {
-        permitted: record
+        not_excluded: record
             .excluded
             .as_ref()
             .map_or_else(|| partition.nodes.clone(), |excluded| partition.nodes.without(excluded)),

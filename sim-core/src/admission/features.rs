@@ -37,18 +37,16 @@ impl Features {
 
     /// Narrows a job's choice of nodes to a constraint.
     pub fn apply(&self, constraint: &Constraint, choice: &mut NodeChoice) {
-        choice.constrained = true;
         let mut bracketed = None;
         self.gather(constraint, choice, &mut bracketed);
-        // Beside a count, Slurm holds the job's other nodes only to what stands in brackets.
-        match (choice.quotas.is_empty(), bracketed) {
-            (true, _) => choice.permitted.intersect(&self.matching(constraint)),
-            (false, Some(bracketed)) => {
-                choice.permitted.intersect(&bracketed);
-                (choice.quotas_are_disjoint, choice.alternatives) = (true, Vec::new());
-            }
-            (false, None) => {}
+        if choice.quotas.is_empty() {
+            choice.with_features = Some(self.matching(constraint));
+            return;
         }
+        // Beside a count, Slurm holds the job's other nodes only to what stands in brackets.
+        choice.quotas_are_disjoint = bracketed.is_some();
+        choice.alternatives.clear();
+        choice.with_features = bracketed.or_else(|| Some(choice.not_excluded.clone()));
     }
 
     fn gather(&self, constraint: &Constraint, choice: &mut NodeChoice, bracketed: &mut Option<NodeSet>) {

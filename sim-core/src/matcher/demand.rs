@@ -81,8 +81,10 @@ impl PartitionRules {
 /// Which nodes a job may or must have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeChoice {
-    /// The partition's nodes that have the features and are not excluded.
-    pub permitted: NodeSet,
+    /// The partition's nodes that are not excluded.
+    pub not_excluded: NodeSet,
+    /// The nodes that its constraint allows, if it has one.
+    pub with_features: Option<NodeSet>,
     /// `--nodelist`.
     pub required: Option<NodeSet>,
     /// The nodes of each alternative of `[a|b]`.
@@ -91,8 +93,6 @@ pub struct NodeChoice {
     pub quotas: Vec<(NodeSet, u32)>,
     /// Whether a node counts towards only one quota, as within brackets.
     pub quotas_are_disjoint: bool,
-    /// Whether any features are asked for.
-    pub constrained: bool,
     /// `--contiguous`.
     pub contiguous: bool,
     /// `--spread-job`.

@@ -107,7 +107,8 @@ impl Matcher {
         let (mut demand, count) = (self.shapes[shape].demand.requiring(nodes.clone()), nodes.len() as u32);
         let size = &mut demand.size;
         (size.own_min_nodes, size.min_nodes, size.wanted_nodes, size.max_nodes) = (count, count, count, count);
-        (demand.nodes.permitted, demand.nodes.alternatives) = (nodes.clone(), Vec::new());
+        (demand.nodes.not_excluded, demand.nodes.with_features) = (nodes.clone(), None);
+        demand.nodes.alternatives.clear();
         self.intern(demand)
     }
 

@@ -16,7 +16,9 @@ use crate::{Mib, NodeSet, PartitionId};
 pub struct Shape {
     /// The partition.
     pub partition: PartitionId,
-    /// The partition's nodes that have the features and are not excluded.
+    /// The partition's nodes that are not excluded.
+    pub not_excluded: NodeSet,
+    /// Those of them that have the features.
     pub permitted: NodeSet,
     /// Those of them whose configuration is large enough.
     pub suitable: NodeSet,
@@ -90,7 +92,11 @@ impl Unsuitable {
 impl Shape {
     pub(super) fn new(cluster: &Cluster, demand: Rc<Demand>) -> Self {
         let (size, nodes) = (&demand.size, &demand.nodes);
-        let mut suitable = nodes.permitted.clone();
+        let permitted = nodes
+            .with_features
+            .as_ref()
+            .map_or_else(|| nodes.not_excluded.clone(), |having| having.and(&nodes.not_excluded));
+        let mut suitable = permitted.clone();
         cluster
             .classes
             .iter()
@@ -104,7 +110,8 @@ impl Shape {
         let gpus = demand.gres.iter().filter(|request| request.is_gpu());
         Self {
             partition: demand.partition,
-            permitted: nodes.permitted.clone(),
+            not_excluded: nodes.not_excluded.clone(),
+            permitted,
             suitable,
             required: nodes.required.clone(),
             alternatives: nodes.alternatives.clone(),
@@ -120,7 +127,7 @@ impl Shape {
             exclusive_user: demand.rules.exclusive_user || demand.exclusive == Some(Exclusive::User),
             shares_cores: start.stance == Stance::SharesCores,
             sharing_allowed: start.open,
-            has_constraint: nodes.constrained,
+            has_constraint: nodes.with_features.is_some(),
             bounds: Bounds::new(&Job { cluster, demand: &demand, size, gres: &gres, terms: &estimate }),
             gres,
             terms,
