@@ -18,6 +18,7 @@ mod choices;
 pub mod expect;
 pub mod explain;
 pub mod folder;
+mod generate;
 pub mod measure;
 mod provenance;
 mod scenario;

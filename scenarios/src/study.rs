@@ -62,7 +62,7 @@ impl Scenario {
         Ok(files.build(Choices::of(&self.release, &[])?.release, clock)?.site)
     }
 
-    fn read_options(&self) -> Result<ReadOptions, InputError> {
+    pub(crate) fn read_options(&self) -> Result<ReadOptions, InputError> {
         let zone = |Setting { value, place, .. }: &Setting| {
             let unknown =
                 InputError::new(format!("unknown time zone {}", quoted(value)), "write such as Europe/Berlin or UTC");

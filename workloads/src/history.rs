@@ -33,6 +33,8 @@ pub struct Recorded {
     pub end: Option<u32>,
     /// How it ended.
     pub state: State,
+    /// Whether it was preempted, and the job's next record goes on from it.
+    pub is_interrupted: bool,
     /// Whether backfill started it.
     pub backfilled: bool,
     /// Its position in [`History::allocations`].
@@ -100,6 +102,7 @@ fn from_waits(waits: &[i32], workload: &Workload) -> History {
             start: Some(wait as u32),
             end: Some((wait as u32).saturating_add(job.runtime as u32)),
             state: State::Completed,
+            is_interrupted: false,
             backfilled: false,
             allocation: job.options.0,
             nodes: None,

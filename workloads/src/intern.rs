@@ -19,6 +19,11 @@ impl Strings {
         &self.text[start..self.ends[index as usize]]
     }
 
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     /// Adds a string and returns its position.
     pub fn push(&mut self, text: &str) -> u32 {
         self.text.push_str(text);

@@ -151,7 +151,7 @@ fn exit_status(cell: &str) -> Result<u8, InputError> {
 
 /// Writes the jobs as a jobs file, with the optional columns that any of them needs.
 ///
-/// The format gives all tasks of an array one run time, and has no jobs that are already running.
+/// The format has one run time for an array, so its tasks get their mean. Jobs that are already running start afresh.
 pub fn write(out: impl Write, trace: &Trace) -> io::Result<()> {
     let Workload { jobs, options, users, .. } = &trace.workload;
     let optional = [
@@ -174,7 +174,7 @@ pub fn write(out: impl Write, trace: &Trace) -> io::Result<()> {
         });
         write_row([
             &job.submit.0.to_string(),
-            &job.runtime.to_string(),
+            &mean_runtime(job, &options[job.options]).to_string(),
             &users[job.user],
             line,
             &job.cancel.map(|time| time.0.to_string()).unwrap_or_default(),
@@ -183,4 +183,9 @@ pub fn write(out: impl Write, trace: &Trace) -> io::Result<()> {
         ])?;
     }
     writer.flush()
+}
+
+fn mean_runtime(job: &Job, options: &JobOptions) -> Seconds {
+    let known = options.array.as_ref().map_or(&[][..], |array| &array.runtimes);
+    known.iter().sum::<Seconds>().checked_div(known.len() as Seconds).unwrap_or(job.runtime)
 }

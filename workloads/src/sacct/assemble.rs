@@ -230,14 +230,15 @@ impl Builder<'_> {
     }
 }
 
-fn recorded(job: JobId, submit: u32, run: &Entry, is_requeued: bool) -> Recorded {
+fn recorded(job: JobId, submit: u32, run: &Entry, is_interrupted: bool) -> Recorded {
     let end = run.end.or(run.start.map(|start| start.saturating_add(run.elapsed)));
     Recorded {
         job,
         task: run.task,
         start: run.start.map(|start| start - submit),
         end: end.map(|end| end - submit),
-        state: if is_requeued { State::Requeued } else { run.state },
+        state: if is_interrupted { State::Requeued } else { run.state },
+        is_interrupted,
         backfilled: run.backfilled,
         allocation: run.shape,
         nodes: run.start.map(|_| run.nodes),
