@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use scenarios::job_label;
 use serde_json::{Map, Value};
 use sim_core::metrics::SizeClass;
 use sim_core::schedule::{Outcome, Pass, Record};
-use sim_core::{JobId, Schedule, Site};
+use sim_core::{Schedule, Site};
 use slurm_formats::{display, hostlist};
 use workloads::Trace;
 
@@ -77,7 +78,7 @@ impl<'a> JobRows<'a> {
         write_rows(out, &["time", "job", "reason"], changes.len(), |index, row| {
             let change = changes[index];
             row.number(Some(change.time.0));
-            row.text(&self.label(change.job, change.task));
+            row.text(&job_label(self.trace, change.job, change.task));
             row.text(&display::reason(self.site, &self.schedule.node_lists, change.reason));
         })
     }
@@ -89,11 +90,6 @@ impl<'a> JobRows<'a> {
             Cell::Text(text) => text.into(),
         });
         COLUMNS.map(str::to_owned).into_iter().zip(values).collect()
-    }
-
-    fn label(self, job: JobId, task: Option<u32>) -> String {
-        let job = self.trace.label(job);
-        task.map_or_else(|| job.to_string(), |task| format!("{job}_{task}"))
     }
 
     fn cells(self, index: usize) -> [Cell<'a>; COLUMNS.len()] {
@@ -108,7 +104,7 @@ impl<'a> JobRows<'a> {
         let is_rerun =
             schedule.records[..index].last().is_some_and(|last| (last.job, last.task) == (record.job, record.task));
         [
-            text(Some(self.label(record.job, record.task))),
+            text(Some(job_label(self.trace, record.job, record.task))),
             text(Some(record.state.words())),
             Cell::Number(run.map(|run| run.start.0)),
             Cell::Number(record.end.map(|end| end.0)),

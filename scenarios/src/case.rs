@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
 use sim_core::metrics::{Figures, MetricOptions, Summary};
 use sim_core::run::{Observer, RunError, RunOptions};
-use sim_core::{Schedule, Site, Workload, policy, slurm};
+use sim_core::{JobId, Schedule, Site, Workload, policy, slurm};
 use slurm_formats::{InputError, Origins};
 use workloads::Trace;
 
@@ -30,7 +31,7 @@ pub struct Case<'a> {
 }
 
 /// How much a run measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Depth {
     /// Totals only.
     Totals,
@@ -105,4 +106,10 @@ impl Case<'_> {
 /// The jobs that the cluster would not run: refused, or left pending for ever. They have no wait to count.
 pub fn unserved(figures: &Figures) -> u64 {
     figures.rejected + figures.left_pending
+}
+
+/// What `jobs.csv` calls a job or an array task: `7` or `7_2`.
+pub fn job_label(trace: &Trace, job: JobId, task: Option<u32>) -> String {
+    let job = trace.label(job);
+    task.map_or_else(|| job.to_string(), |task| format!("{job}_{task}"))
 }

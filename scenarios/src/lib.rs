@@ -14,6 +14,7 @@
 //! ```
 
 mod case;
+pub mod charts;
 mod choices;
 pub mod expect;
 pub mod explain;
@@ -24,13 +25,15 @@ mod provenance;
 mod scenario;
 mod stamp;
 mod study;
+pub mod sweep;
 pub mod tune;
 pub mod validate;
 
-pub use case::{Case, Depth, Run, unserved};
+pub use case::{Case, Depth, Run, job_label, unserved};
 pub use provenance::{InputFile, Provenance};
 pub use scenario::{Axis, Cluster, Jobs, Place, SCENARIO_FORMAT, Scenario, Setting, Variant, scenario_schema};
 pub use sim_core;
 pub use slurm_formats::InputError;
 pub use stamp::Stamp;
 pub use study::Study;
+pub use sweep::{Band, DEFAULT_REPLICATES};

@@ -237,6 +237,13 @@ impl Condition {
     }
 }
 
+impl fmt::Display for Condition {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let signs = Relation::SIGNS.iter().filter(|(_, relation)| *relation == self.bound.relation);
+        write!(formatter, "{}{}{}", self.metric, signs.map(|(sign, _)| *sign).next().unwrap_or_default(), self.bound.limit)
+    }
+}
+
 /// Reads a number, a share such as `80%`, or seconds written as `90s`, `30min`, `2h`, `1.5d` or `1-12:00:00`.
 pub(crate) fn amount(text: &str) -> Result<f64, InputError> {
     let text = text.trim();

@@ -65,6 +65,9 @@ pub(super) struct File {
     pub seed: Option<u64>,
     /// Runs of each variant: the trace as given, then with submit times shaken.
     pub replicates: Option<u32>,
+    /// The number by which variants are judged, such as "partition.gpu.p95_wait_s"; by default the mean wait.
+    #[serde(rename = "metric")]
+    _metric: Option<String>,
     #[serde(default)]
     pub cluster: Cluster,
     #[serde(default)]

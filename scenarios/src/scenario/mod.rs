@@ -17,6 +17,7 @@ pub use variant::{Axis, Place, Setting, Variant};
 
 use crate::Study;
 use crate::expect::Expectation;
+use crate::measure::Measure;
 use crate::tune::Goal;
 
 /// A cluster, its jobs and the questions about them: a scenario file, or the same built in code.
@@ -50,6 +51,8 @@ pub struct Scenario {
     pub variants: Vec<Variant>,
     /// Runs of each variant: the trace as given, then with submit times shaken.
     pub replicates: Option<u32>,
+    /// The number by which variants are judged; by default the mean wait.
+    pub metric: Measure,
     /// What must hold.
     pub expectations: Vec<Expectation>,
     /// What [`Study::tune`] looks for.

@@ -48,6 +48,7 @@ impl Scenario {
             grid: root.axes(&["vary"])?,
             variants: variants(file.variant, root)?,
             replicates: file.replicates,
+            metric: root.parsed(&["metric"], Measure::parse)?.unwrap_or_default(),
             expectations: expectations
                 .map(|(typed, node)| expectation(typed, node, folder))
                 .collect::<Result<_, _>>()?,

@@ -15,6 +15,11 @@ impl Place {
         Self(Some((Arc::clone(file), line)))
     }
 
+    /// Whether it is in no file, as an option of the command line is.
+    pub(crate) fn is_nowhere(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// Points an error here, unless it has a place already.
     pub(crate) fn blame(&self, error: InputError) -> InputError {
         match &self.0 {
@@ -92,6 +97,15 @@ impl Axis {
     }
 }
 
+impl std::fmt::Display for Axis {
+    /// As [`Axis::parse`] reads it.
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let quote = |value: &String| format!("\"{}\"", value.replace('"', "\"\""));
+        let values = self.values.iter().map(|value| if value.contains([',', '"']) { quote(value) } else { value.clone() });
+        write!(formatter, "{}={}", self.key, values.collect::<Vec<_>>().join(","))
+    }
+}
+
 /// The inputs with some changes. The default changes nothing: it is the baseline.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Variant {
@@ -128,6 +142,19 @@ impl Variant {
         }
     }
 
+    /// Its keys with their values.
+    pub(crate) fn pairs(&self) -> Vec<(String, String)> {
+        self.settings.iter().map(|setting| (setting.key.clone(), setting.value.clone())).collect()
+    }
+
+    /// Says which variant an error arose in.
+    pub(crate) fn blame(&self, error: InputError) -> InputError {
+        if *self == Self::default() {
+            return error;
+        }
+        InputError { problem: format!("{} (in the variant {})", error.problem, quoted(&self.label())), ..error }
+    }
+
     /// Whether it adds, removes or speeds up nodes.
     pub(crate) fn changes_hardware(&self) -> bool {
         !(self.add.is_empty() && self.gres.is_empty() && self.remove.is_empty() && self.speed.is_empty())
@@ -143,6 +170,7 @@ mod tests {
         let axis = Axis::parse(r#"qos.normal.MaxTRESPerUser="cpu=64,gres/gpu=4",unset"#).unwrap();
         assert_eq!(axis.key, "qos.normal.MaxTRESPerUser");
         assert_eq!(axis.values, ["cpu=64,gres/gpu=4", "unset"]);
+        assert_eq!(Axis::parse(&axis.to_string()), Ok(axis));
     }
 
     #[test]

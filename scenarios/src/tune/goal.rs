@@ -21,6 +21,20 @@ pub struct Goal {
     pub trials: Option<usize>,
 }
 
+impl Goal {
+    /// The options of `queuecast tune` that give it, but for what a scenario file says.
+    pub(super) fn arguments(&self) -> Vec<String> {
+        let typed = |flag, setting: &Setting| setting.place.is_nowhere().then(|| (flag, setting.to_string()));
+        let mut options: Vec<_> = self.ranges.iter().filter_map(|range| typed("--range", &range.typed)).collect();
+        options.extend(self.prices.iter().filter_map(|price| typed("--price", price)));
+        let aim = self.aim.iter().filter(|aim| aim.place.is_nowhere());
+        options.extend(aim.map(|aim| (if aim.maximise { "--maximise" } else { "--minimise" }, aim.what.clone())));
+        options.extend(self.conditions.iter().map(|condition| ("--require", condition.to_string())));
+        options.extend(self.trials.map(|trials| ("--trials", trials.to_string())));
+        options.into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
+    }
+}
+
 /// An objective as typed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Aim {
