@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use scenarios::InputError;
+use scenarios::folder::OutFolder;
 
 /// The options that say where a result goes.
 #[derive(clap::Args)]
@@ -17,6 +18,27 @@ pub struct Output {
     /// Write the result's files and report.html to this folder
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     pub out: Option<PathBuf>,
+}
+
+impl Output {
+    /// Takes the folder of `--out`, if there is one, for files of these names.
+    pub fn open(&self, names: &[&str], inputs: &[PathBuf]) -> Result<Option<OutFolder>, InputError> {
+        self.out.as_ref().map(|path| OutFolder::open(path, names, inputs)).transpose()
+    }
+
+    /// Prints a result in the form that was asked for.
+    pub fn print(
+        &self,
+        json: &impl reports::Serialize,
+        markdown: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), InputError> {
+        print(|out| match (self.json, self.markdown) {
+            (true, _) => reports::write_json(out, json),
+            (_, true) => markdown(out),
+            _ => text(out),
+        })
+    }
 }
 
 /// Writes to standard output. A reader that has seen enough and closed the pipe is no error.

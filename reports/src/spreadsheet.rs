@@ -58,6 +58,11 @@ impl Row {
         self.record.push_field(inert(text).as_bytes());
     }
 
+    /// A value, its low and its high.
+    pub fn banded(&mut self, value: Option<f64>, band: Option<scenarios::Band>) {
+        [value, band.map(|band| band.low), band.map(|band| band.high)].into_iter().for_each(|cell| self.number(cell));
+    }
+
     /// A number, or an empty cell.
     pub fn number(&mut self, number: Option<impl std::fmt::Display>) {
         self.digits.clear();

@@ -31,14 +31,11 @@ pub fn heading(grouping: Grouping) -> &'static str {
 
 /// The outcome in a sentence or two. Jobs that never ran come before the waits of those that did.
 pub fn finding(totals: &Figures) -> String {
-    let lost = [(totals.rejected, "refused"), (totals.never_started, "never started")];
-    let lost: Vec<_> =
-        lost.iter().filter(|(jobs, _)| *jobs > 0).map(|(jobs, fate)| format!("{} {fate}", count(*jobs))).collect();
-    let started = match (lost.is_empty(), totals.jobs) {
+    let started = match (lost_jobs(totals), totals.jobs) {
         (_, 0) => return "There are no jobs.".to_owned(),
-        (true, 1) => "The one job started".to_owned(),
-        (true, jobs) => format!("All {} jobs started", count(jobs)),
-        (false, jobs) => format!("{} of {} started ({})", count(totals.started), counted(jobs, "job"), lost.join(", ")),
+        (None, 1) => "The one job started".to_owned(),
+        (None, jobs) => format!("All {} jobs started", count(jobs)),
+        (Some(lost), jobs) => format!("{} of {} started ({lost})", count(totals.started), counted(jobs, "job")),
     };
     let Some((mean, p95)) = totals.mean_wait_s.zip(totals.p95_wait_s) else { return format!("{started}.") };
     let waits = format!("{started}, after {} on average and 95% within {}.", duration(mean), duration(p95));
@@ -46,6 +43,13 @@ pub fn finding(totals: &Figures) -> String {
         Some((cause, hours)) => format!("{waits} While jobs waited, {} GPU-hours stood idle {cause}.", number(hours)),
         None => waits,
     }
+}
+
+/// Such as `44 refused, 2 never started`, unless every job started.
+pub fn lost_jobs(figures: &Figures) -> Option<String> {
+    let fates = [(figures.rejected, "refused"), (figures.never_started, "never started")];
+    let lost = fates.into_iter().filter(|(jobs, _)| *jobs > 0).map(|(jobs, fate)| format!("{} {fate}", count(jobs)));
+    lost.reduce(|first, second| format!("{first}, {second}"))
 }
 
 /// The cause of the most idle GPU-hours among those that kept a waiting job out.
@@ -57,7 +61,7 @@ fn largest_obstacle(totals: &Figures) -> Option<(&'static str, f64)> {
 }
 
 /// Each cause of idle hours, with what ends the sentence "It stood idle ...".
-pub(crate) const CAUSES: [(&str, &str); 10] = [
+const CAUSES: [(&str, &str); 10] = [
     ("memory", "for lack of memory"),
     ("cores", "for lack of cores"),
     ("binding", "because the free cores were on other sockets"),
@@ -100,6 +104,24 @@ pub fn hours(name: &str, unit: &str, hours: &HoursByCause) -> Option<Table> {
         table.push([cause.to_owned(), number(hours), percent(hours / total)]);
     }
     (total > 0.0).then_some(table)
+}
+
+/// Idle hours, with each cause explained in a few words.
+pub(crate) fn in_words_of_causes(hours: &HoursByCause) -> HoursByCause {
+    let explained = |cause: &String| match CAUSES.iter().find(|(name, _)| name == cause) {
+        Some((name, words)) => format!("{name} ({words})"),
+        None => cause.clone(),
+    };
+    hours.iter().map(|(cause, &hours)| (explained(cause), hours)).collect()
+}
+
+/// The hours of several runs together.
+pub(crate) fn sum_of_hours<'a>(runs: impl Iterator<Item = &'a HoursByCause>) -> HoursByCause {
+    let mut sum = HoursByCause::new();
+    for (cause, hours) in runs.flatten() {
+        *sum.entry(cause.clone()).or_default() += hours;
+    }
+    sum
 }
 
 /// The entries above zero, the largest first.

@@ -5,11 +5,14 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use sim_core::metrics::{Figures, MetricOptions, Summary};
 use sim_core::run::{Observer, RunError, RunOptions};
-use sim_core::{JobId, Schedule, Site, Workload, policy, slurm};
+use sim_core::{JobId, Schedule, Seconds, Site, Workload, policy, slurm};
 use slurm_formats::{InputError, Origins};
 use workloads::Trace;
 
 use crate::choices::SLURM;
+
+const CUT_SHORT: &str = "The run ended a while after the last job ran, although a reservation or a limit on minutes \
+    might still have let waiting jobs start; follow them further with --set horizon=7d.";
 
 /// A variant of a study with every setting applied.
 #[derive(Clone, Debug)]
@@ -26,6 +29,8 @@ pub struct Case<'a> {
     pub metrics: MetricOptions,
     /// Seeds shaken submit times and node failures.
     pub seed: u64,
+    /// How long after the last input a run in which nothing runs goes on; `None` is the engine's default.
+    pub horizon: Option<Seconds>,
     /// What the inputs left open and how it was settled, a sentence each.
     pub assumptions: Vec<String>,
 }
@@ -48,6 +53,8 @@ pub struct Run {
     pub schedule: Schedule,
     /// The numbers.
     pub summary: Summary,
+    /// Those of its case, and any that the run added.
+    pub assumptions: Vec<String>,
 }
 
 impl Case<'_> {
@@ -58,7 +65,7 @@ impl Case<'_> {
 
     /// Options with its seed that keep neither placements nor reasons.
     pub fn options(&self) -> RunOptions {
-        RunOptions { seed: self.seed, ..RunOptions::default() }
+        RunOptions { seed: self.seed, horizon: self.horizon, ..RunOptions::default() }
     }
 
     /// Simulates and measures the trace as given.
@@ -99,7 +106,8 @@ impl Case<'_> {
         let schedule = self.schedule(workload, options, observer)?;
         let metrics = MetricOptions { brief: depth == Depth::Totals, ..self.metrics };
         let summary = Summary::of(&self.site, workload, &schedule, &metrics);
-        Ok(Run { schedule, summary })
+        let cut_short = schedule.cut_short.then(|| CUT_SHORT.to_owned());
+        Ok(Run { schedule, summary, assumptions: self.assumptions.iter().cloned().chain(cut_short).collect() })
     }
 }
 

@@ -14,8 +14,9 @@ use crate::measure::amount;
 /// The name of Slurm's own policy.
 pub(crate) const SLURM: &str = "slurm";
 
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 8] = [
     "slurm_version",
+    "horizon",
     "metrics.warm_up",
     "metrics.cool_down",
     "power.node_idle",
@@ -32,6 +33,7 @@ pub(crate) struct Choices {
     pub release: Option<Release>,
     pub transforms: Transforms,
     pub metrics: MetricOptions,
+    pub horizon: Option<Seconds>,
     /// The rest, which belong to the cluster's files.
     pub for_site: Vec<Setting>,
 }
@@ -70,6 +72,7 @@ impl Choices {
                 self.release =
                     release.map_err(|_| bad_value(setting, "write a release such as 26.05, 24.11 or 23.02.6"))?;
             }
+            ("horizon", "") => self.horizon = given.map(seconds).transpose()?,
             ("workload", rest) => self.transforms.set(rest, value)?,
             ("metrics", "warm_up") => self.metrics.warm_up = given.map(seconds).transpose()?.unwrap_or(0),
             ("metrics", "cool_down") => self.metrics.cool_down = given.map(seconds).transpose()?,

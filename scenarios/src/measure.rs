@@ -240,7 +240,13 @@ impl Condition {
 impl fmt::Display for Condition {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let signs = Relation::SIGNS.iter().filter(|(_, relation)| *relation == self.bound.relation);
-        write!(formatter, "{}{}{}", self.metric, signs.map(|(sign, _)| *sign).next().unwrap_or_default(), self.bound.limit)
+        write!(
+            formatter,
+            "{}{}{}",
+            self.metric,
+            signs.map(|(sign, _)| *sign).next().unwrap_or_default(),
+            self.bound.limit
+        )
     }
 }
 

@@ -37,6 +37,24 @@ impl Scenario {
         build(&changed(files, &choices, variant)?, &choices, variant, clock)
     }
 
+    /// The jobs after the `workload.*` settings. This needs no cluster.
+    pub fn trace_alone(&self) -> Result<Trace, InputError> {
+        let transforms = self.choices(&Variant::default())?.transforms;
+        Ok(transforms.apply(&self.read_trace(None)?)?.into_owned())
+    }
+
+    fn read_trace(&self, files: Option<&SiteFiles>) -> Result<Trace, InputError> {
+        match &self.jobs {
+            Some(Jobs::File(path)) => Trace::read(path, &self.read_options()?),
+            Some(Jobs::Generated(generator, place)) => {
+                let site = files.map(|files| self.site_as_given(files, &Clock::default())).transpose()?;
+                generator.generate(site.as_ref(), self.seed).map_err(|error| place.blame(error))
+            }
+            None if self.asks_only_about_requests() => Ok(Trace::default()),
+            None => Err(InputError::new("no jobs are given", "add --jobs FILE, or jobs under [workload]")),
+        }
+    }
+
     fn site_files_or_pool(&self, pool: Option<u32>) -> Result<SiteFiles, InputError> {
         let with_setup =
             |mut files: SiteFiles| self.setup.iter().try_for_each(|path| files.add_setup(path)).map(|()| files);
@@ -81,24 +99,12 @@ impl Study {
     pub(crate) fn load(scenario: Scenario) -> Result<Self, InputError> {
         // Mistakes in the settings and the cluster show before a long trace is read.
         scenario.choices(&Variant::default())?;
-        let options = scenario.read_options()?;
         let given = scenario.cluster.as_ref().map(|_| scenario.site_files()).transpose()?;
-        let mut trace = match &scenario.jobs {
-            Some(Jobs::File(path)) => Trace::read(path, &options)?,
-            Some(Jobs::Generated(generator, place)) => {
-                let files = given.clone().map_or_else(|| scenario.site_files(), Ok)?;
-                let site = scenario.site_as_given(&files, &Clock::default())?;
-                generator.generate(Some(&site), scenario.seed).map_err(|error| place.blame(error))?
-            }
-            None if scenario.asks_only_about_requests() => Trace::default(),
-            None => return Err(InputError::new("no jobs are given", "add --jobs FILE, or jobs under [workload]")),
-        };
+        let mut trace = scenario.read_trace(given.as_ref())?;
         let pool = trace.max_procs.filter(|_| given.is_none());
         let mut files = given.map_or_else(|| scenario.site_files_or_pool(pool), Ok)?;
         let is_history = trace.workload.already_filtered;
-        if is_history {
-            files.admit_users_of(&trace.workload);
-        }
+        files.admit_users_of(&trace.workload);
         // Other jobs need the cluster only for its names, so a setting may still mend one that does not build.
         let as_given = pool.is_none().then(|| scenario.site_as_given(&files, &trace.clock));
         let as_given = match as_given {
@@ -166,7 +172,7 @@ impl Study {
             assumptions.push("The policy.* keys have no effect on the slurm policy.".to_owned());
         }
         let (policy, metrics, seed) = (choices.textbook().cloned(), choices.metrics, self.scenario.seed);
-        Ok(Case { site, origins, trace, policy, metrics, seed, assumptions })
+        Ok(Case { site, origins, trace, policy, metrics, seed, horizon: choices.horizon, assumptions })
     }
 
     /// The variant's cluster; this finds every mistake in it without touching the jobs.

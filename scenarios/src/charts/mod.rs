@@ -34,7 +34,11 @@ impl Charts {
         let mut series = Series::of(&case.site, workload, schedule, Grid::covering(span, STEPS), None);
         let Series { cpu_use, memory_use, gpu_use, running, waiting, mean_wait_s, .. } = &mut series;
         // No eye sees more digits, and a sweep stores these for every variant.
-        for value in [cpu_use, memory_use, gpu_use, running, waiting].into_iter().flatten().chain(mean_wait_s.iter_mut().flatten()) {
+        for value in [cpu_use, memory_use, gpu_use, running, waiting]
+            .into_iter()
+            .flatten()
+            .chain(mean_wait_s.iter_mut().flatten())
+        {
             *value = (*value * 1000.0).round() / 1000.0;
         }
         Self {

@@ -62,7 +62,12 @@ impl NodeChart {
         let names = |step: usize| case.site.nodes.iter().step_by(step).map(|node| node.name.clone()).collect();
         let start_s = span.start.0;
         if stays.clone().map(|stay| stay.shares.len()).sum::<usize>() <= most_bars {
-            return Self { rows: names(1), start_s, end_s: span.end.0, cells: Cells::Jobs(jobs(case, stays.collect())) };
+            return Self {
+                rows: names(1),
+                start_s,
+                end_s: span.end.0,
+                cells: Cells::Jobs(jobs(case, stays.collect())),
+            };
         }
         let nodes_per_row = case.site.nodes.len().div_ceil(MOST_LOAD_ROWS);
         let grid = Grid::covering(span, most_bars * CELLS_PER_BAR / MOST_LOAD_ROWS);
@@ -83,7 +88,9 @@ fn jobs(case: &Case<'_>, mut stays: Vec<Stay<'_>>) -> Vec<ChartJob> {
             here.retain(|&(end, _)| end > span.start);
             let mut free = !here.iter().fold(0, |taken, (_, slots)| taken | slots);
             let mut mine = 0;
-            for _ in 0..(share.cpus * SLOTS / case.site.nodes[share.node].cpus.max(1)).clamp(1, free.count_ones().max(1)) {
+            for _ in
+                0..(share.cpus * SLOTS / case.site.nodes[share.node].cpus.max(1)).clamp(1, free.count_ones().max(1))
+            {
                 // Where more jobs share a node than it has slots, the last slot shows the latest.
                 let slot = free.trailing_zeros().min(SLOTS - 1);
                 (free, mine) = (free & !(1 << slot), mine | 1 << slot);

@@ -101,7 +101,8 @@ impl std::fmt::Display for Axis {
     /// As [`Axis::parse`] reads it.
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let quote = |value: &String| format!("\"{}\"", value.replace('"', "\"\""));
-        let values = self.values.iter().map(|value| if value.contains([',', '"']) { quote(value) } else { value.clone() });
+        let values =
+            self.values.iter().map(|value| if value.contains([',', '"']) { quote(value) } else { value.clone() });
         write!(formatter, "{}={}", self.key, values.collect::<Vec<_>>().join(","))
     }
 }

@@ -191,7 +191,8 @@ impl Pair<'_> {
     fn groups(&self, summary: &Summary) -> Vec<GroupChange> {
         let change = |index: usize, name: &str| {
             let of = |sample: &Sample| sample.groups[index].get(name).copied().unwrap_or_default();
-            let (mean_wait_s, not_started) = (self.difference(|sample| of(sample).0), self.count(|sample| of(sample).1));
+            let (mean_wait_s, not_started) =
+                (self.difference(|sample| of(sample).0), self.count(|sample| of(sample).1));
             let verdict = self.verdict(mean_wait_s, Better::Lower, not_started, not_started.is_fall());
             GroupChange { by: COMPARED[index], name: name.to_owned(), verdict, mean_wait_s, not_started }
         };
@@ -209,7 +210,13 @@ impl Pair<'_> {
         self.difference(|sample| Some(count(sample) as f64)).expect("a count always has a value")
     }
 
-    fn verdict(&self, value: Option<Difference>, better: Better, not_started: Difference, serves_more: bool) -> Verdict {
+    fn verdict(
+        &self,
+        value: Option<Difference>,
+        better: Better,
+        not_started: Difference,
+        serves_more: bool,
+    ) -> Verdict {
         let on_value = match value {
             Some(Difference { change: 0.0, .. }) => Verdict::Same,
             Some(value) if self.variant.len() > 1 => match (better, value.is_fall()) {

@@ -97,7 +97,8 @@ impl Runs {
         if plan.replicates == 0 || plan.variants.is_empty() || shard.to_string().parse() != Ok(shard) {
             return Err(io::Error::other("its plan has no runs"));
         }
-        let is_whole = |sample: &Sample| sample.watched.len() == 1 && sample.detail.is_some() == (sample.replicate == 0);
+        let is_whole =
+            |sample: &Sample| sample.watched.len() == 1 && sample.detail.is_some() == (sample.replicate == 0);
         let samples = lines.map_while(|line| serde_json::from_str(&line).ok().filter(is_whole)).collect();
         let mut runs = Self { plan, shard, samples };
         runs.sort();

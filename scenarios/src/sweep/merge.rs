@@ -16,7 +16,9 @@ impl Runs {
             match Self::read(&folder.join(RUNS_FILE)) {
                 Ok(runs) if runs.is_complete() => parts.push((folder, runs)),
                 Ok(runs) => problems.push(format!("{} has only part of shard {}", folder.display(), runs.shard)),
-                Err(error) => problems.push(format!("{} holds no finished shard ({RUNS_FILE}: {error})", folder.display())),
+                Err(error) => {
+                    problems.push(format!("{} holds no finished shard ({RUNS_FILE}: {error})", folder.display()))
+                }
             }
         }
         let by_number = of_the_commonest_sweep(parts, &mut problems);
@@ -25,7 +27,8 @@ impl Runs {
             let places: Vec<_> = copies.iter().map(|(folder, _)| folder.display().to_string()).collect();
             problems.push(format!("shard {} is doubled, in {}", copies[0].1.shard, places.join(" and ")));
         }
-        let missing: Vec<u32> = (1..=total).filter(|number| !by_number.contains_key(number)).map(|n| n as u32).collect();
+        let missing: Vec<u32> =
+            (1..=total).filter(|number| !by_number.contains_key(number)).map(|n| n as u32).collect();
         match missing[..] {
             [] => {}
             [number] => problems.push(format!("shard {number}/{total} is missing")),
@@ -58,7 +61,8 @@ fn of_the_commonest_sweep<'a>(
     let mut votes = BTreeMap::new();
     parts.iter().for_each(|(_, runs)| *votes.entry(sweep_of(runs)).or_insert(0) += 1);
     let mut by_number: BTreeMap<usize, Vec<_>> = BTreeMap::new();
-    let Some((model, commonest)) = parts.iter().rev().map(|(folder, runs)| (*folder, sweep_of(runs))).max_by_key(|(_, sweep)| votes[sweep])
+    let Some((model, commonest)) =
+        parts.iter().rev().map(|(folder, runs)| (*folder, sweep_of(runs))).max_by_key(|(_, sweep)| votes[sweep])
     else {
         return by_number;
     };

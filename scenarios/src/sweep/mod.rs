@@ -13,19 +13,25 @@ use rayon::prelude::*;
 use slurm_formats::InputError;
 
 pub use band::{Band, Difference};
+pub(crate) use compare::as_object;
 pub use compare::{Comparison, Entry, GroupChange, Verdict};
 pub use journal::{RUNS_FILE, Resumed};
-pub use plan::{DEFAULT_REPLICATES, MAX_RUNS, MAX_VARIANTS, Shard};
-pub(crate) use compare::as_object;
 pub(crate) use plan::{BARS_PER_CHART, Plan, PlannedVariant};
+pub use plan::{DEFAULT_REPLICATES, MAX_RUNS, MAX_VARIANTS, Shard};
 pub(crate) use sample::{Sample, Wanted};
 
 use self::journal::Journal;
 use crate::folder::OutFolder;
-use crate::{Depth, Study, Variant};
+use crate::{Depth, Provenance, Study, Variant};
 
 /// Is told how many runs are done, and of how many.
 pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+/// Lets this process do so many runs at a time, in place of one per core. Call it before the first sweep.
+pub fn use_threads(threads: usize) -> Result<(), InputError> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    pool.map_err(|error| InputError::new(format!("cannot start {threads} threads: {error}"), "ask for fewer"))
+}
 
 /// A sweep that is about to run.
 #[derive(Debug)]
@@ -70,6 +76,11 @@ impl<'a> Sweep<'a> {
         variants.par_iter().find_map_first(|variant| study.check_variant(variant).err()).map_or(Ok(()), Err)?;
         let plan = Plan::new(study, &variants, depth.max(study.scenario.depth_of_expectations()))?;
         Ok(Self { study, variants, runs: Runs { plan, shard, samples: Vec::new() }, journal: None })
+    }
+
+    /// Its inputs, with the arguments that repeat it.
+    pub fn provenance(&self) -> &Provenance {
+        &self.runs.plan.provenance
     }
 
     /// The number of runs in this shard.

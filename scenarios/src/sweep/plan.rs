@@ -46,9 +46,12 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(number, of)| number.trim().parse().ok().zip(of.trim().parse().ok()));
+        let numbers =
+            text.split_once('/').and_then(|(number, of)| number.trim().parse().ok().zip(of.trim().parse().ok()));
         let shard = numbers.filter(|&(number, of)| (1..=of).contains(&number) && of <= MAX_RUNS);
-        shard.map(|(number, of)| Self { number, of }).ok_or(format!("write I/N, with I from 1 to N and N up to {MAX_RUNS}"))
+        shard
+            .map(|(number, of)| Self { number, of })
+            .ok_or(format!("write I/N, with I from 1 to N and N up to {MAX_RUNS}"))
     }
 }
 
@@ -104,7 +107,8 @@ impl Plan {
     /// A shard's runs, each as the position of a variant and a replicate. Those that take longest come first.
     pub fn tasks(&self, shard: Shard) -> impl Iterator<Item = (usize, u32)> + '_ {
         let distinct = |&position: &usize| position == 0 || !self.variants[position].is_baseline;
-        let of_replicate = move |replicate| (0..self.variants.len()).filter(distinct).map(move |position| (position, replicate));
+        let of_replicate =
+            move |replicate| (0..self.variants.len()).filter(distinct).map(move |position| (position, replicate));
         (0..self.replicates).flat_map(of_replicate).skip(shard.number - 1).step_by(shard.of)
     }
 
@@ -204,6 +208,9 @@ mod tests {
 
     #[test]
     fn shards_count_from_one() {
-        assert_eq!(["0/3", "1/3", "3/3", "4/3", "1"].map(|text| text.parse::<Shard>().is_ok()), [false, true, true, false, false]);
+        assert_eq!(
+            ["0/3", "1/3", "3/3", "4/3", "1"].map(|text| text.parse::<Shard>().is_ok()),
+            [false, true, true, false, false]
+        );
     }
 }

@@ -55,7 +55,9 @@ impl Sample {
     fn new(variant: usize, replicate: u32, summary: &Summary, watched: &[Measure]) -> Self {
         let groups = COMPARED.map(|grouping| {
             let groups = summary.groups(grouping).into_iter();
-            groups.map(|(name, figures)| (name.to_owned(), (figures.mean_wait_s, figures.jobs - figures.started))).collect()
+            groups
+                .map(|(name, figures)| (name.to_owned(), (figures.mean_wait_s, figures.jobs - figures.started)))
+                .collect()
         });
         let watched = watched.iter().map(|measure| measure.of(summary)).collect();
         Self { variant, replicate, totals: summary.totals.clone(), watched, groups, detail: None }
@@ -77,7 +79,7 @@ impl Study {
                 let summary = case.replicate(replicate, wanted.depth.min(Depth::Groups).max(of_watched))?;
                 return Ok(Sample::new(position, replicate, &summary, wanted.watched));
             }
-            let mut detail = self.detail(case, wanted.depth.max(of_watched), wanted.bars)?;
+            let mut detail = self.detail(&case, wanted.depth.max(of_watched), wanted.bars)?;
             wanted.watched.iter().try_for_each(|measure| measure.check_group(&detail.summary))?;
             let sample = Sample::new(position, replicate, &detail.summary, wanted.watched);
             // Thousands of users in each of thousands of variants would dwarf the rest.
@@ -87,14 +89,14 @@ impl Study {
         self.case(variant).and_then(sample).map_err(|error| variant.blame(error))
     }
 
-    fn detail(&self, case: Case<'_>, depth: Depth, bars: Option<usize>) -> Result<Detail, InputError> {
+    fn detail(&self, case: &Case<'_>, depth: Depth, bars: Option<usize>) -> Result<Detail, InputError> {
         let options = RunOptions { keep_placements: bars.is_some_and(|bars| bars > 0), ..case.options() };
         let run = case.run(depth.max(self.scenario.depth_of_expectations()), options, &mut ())?;
         Ok(Detail {
-            expectations: self.scenario.check(&case, &run.summary)?,
-            charts: bars.map(|bars| Charts::of(&case, &run.schedule, bars)),
+            expectations: self.scenario.check(case, &run.summary)?,
+            charts: bars.map(|bars| Charts::of(case, &run.schedule, bars)),
             summary: run.summary,
-            assumptions: case.assumptions,
+            assumptions: run.assumptions,
         })
     }
 }

@@ -92,7 +92,8 @@ impl Criteria {
             }
         }
         let repeats = |index: usize| conditions[..index].contains(&conditions[index]);
-        let conditions: Vec<_> = (0..conditions.len()).filter(|&at| !repeats(at)).map(|at| conditions[at].clone()).collect();
+        let conditions: Vec<_> =
+            (0..conditions.len()).filter(|&at| !repeats(at)).map(|at| conditions[at].clone()).collect();
         let (objective, maximise) = match &scenario.goal.aim {
             Some(aim) => (Objective::parse(&aim.what, space).map_err(|error| aim.place.blame(error))?, aim.maximise),
             None => (Objective::Metric(scenario.metric.clone()), scenario.metric.better() == Better::Higher),
@@ -112,7 +113,8 @@ impl Criteria {
     /// Whether a condition says itself how many jobs may go unserved.
     fn allows_losses(&self) -> bool {
         let counts_jobs = |name| ["started", "rejected", "never_started", "left_pending"].contains(&name);
-        let overall = self.conditions.iter().map(|condition| &condition.metric).filter(|measure| measure.group.is_none());
+        let overall =
+            self.conditions.iter().map(|condition| &condition.metric).filter(|measure| measure.group.is_none());
         overall.filter_map(Measure::metric).any(|metric| counts_jobs(metric.name))
     }
 
@@ -121,7 +123,7 @@ impl Criteria {
         let values = || samples.iter().map(|sample| sample.watched[0]);
         let objective = match &self.objective {
             Objective::Metric(_) => values().sum::<Option<f64>>().map(|sum| sum / samples.len() as f64),
-            Objective::Key(key) => number_of(variant, key),
+            Objective::Key(key) => number_of(&variant.pairs(), key),
             Objective::Cost => variant.cost,
         };
         let checks = samples.iter().flat_map(|sample| &sample.detail).flat_map(|detail| &detail.expectations);
@@ -169,7 +171,8 @@ impl Criteria {
 
     fn order(&self, a: &Candidate, b: &Candidate) -> Ordering {
         let key = |it: &Candidate| {
-            let signed = |value: Option<f64>, more: bool| value.map_or(f64::INFINITY, |value| if more { -value } else { value });
+            let signed =
+                |value: Option<f64>, more: bool| value.map_or(f64::INFINITY, |value| if more { -value } else { value });
             let lost = if it.standing == Standing::LosesJobs { it.unserved.low } else { 0.0 };
             let value = signed(it.value, self.metric.better() == Better::Higher);
             [lost, it.shortfall, signed(it.objective, self.maximise), it.cost.unwrap_or(0.0), value]
@@ -179,10 +182,17 @@ impl Criteria {
     }
 }
 
+impl Candidate {
+    /// The number that it gives a key, without any unit.
+    pub fn number(&self, key: &str) -> Option<f64> {
+        number_of(&self.settings, key)
+    }
+}
+
 /// Between exact ties, the larger limit or default is the safer one, and the fewer nodes are the cheaper.
 fn generosity(candidate: &Candidate) -> f64 {
-    let numbers = candidate.settings.iter().filter_map(|(key, value)| {
-        let number = super::space::number(value)?;
+    let numbers = candidate.settings.iter().filter_map(|(key, _)| {
+        let number = candidate.number(key)?;
         Some(if key.to_ascii_lowercase().ends_with(".count") { -number } else { number })
     });
     numbers.sum()
@@ -192,9 +202,12 @@ impl Objective {
     fn parse(text: &str, space: &Space<'_>) -> Result<Self, InputError> {
         match space.key(text.trim()) {
             Some(key) => Ok(Self::Key(key.to_owned())),
-            None if !text.trim().eq_ignore_ascii_case("cost") => Measure::parse(text).map(Self::Metric).map_err(|error| {
-                InputError { remedy: did_you_mean(text, space.keys().chain(["cost"]), &error.remedy), ..error }
-            }),
+            None if !text.trim().eq_ignore_ascii_case("cost") => {
+                Measure::parse(text).map(Self::Metric).map_err(|error| InputError {
+                    remedy: did_you_mean(text, space.keys().chain(["cost"]), &error.remedy),
+                    ..error
+                })
+            }
             None if space.has_costs() => Ok(Self::Cost),
             None => Err(InputError::new("nothing has a cost", "add --price KEY=COST, or cost to a [[variant]]")),
         }

@@ -68,11 +68,15 @@ impl Study {
         let criteria = Criteria::of(&self.scenario, &space)?;
         let trials = self.scenario.goal.trials.unwrap_or(DEFAULT_TRIALS);
         if !(1..=MAX_VARIANTS).contains(&trials) {
-            return Err(InputError::new(format!("a search cannot have {trials} trials"), format!("give 1 to {MAX_VARIANTS}")));
+            return Err(InputError::new(
+                format!("a search cannot have {trials} trials"),
+                format!("give 1 to {MAX_VARIANTS}"),
+            ));
         }
         let replicates = self.scenario.replicates_for(trials)?;
         let runs = (trials + 5) * replicates as usize;
-        let tuner = Tuner { study: self, watched: criteria.watched(), replicates, done: AtomicUsize::new(0), runs, progress };
+        let tuner =
+            Tuner { study: self, watched: criteria.watched(), replicates, done: AtomicUsize::new(0), runs, progress };
         let (points, mut candidates, order) = tuner.search(&space, &criteria, trials)?;
         let ranked: Vec<_> = order.iter().map(|&position| (position, space.variant(&points[position]))).collect();
         let (winner, confirmation) = tuner.confirm(&criteria, &mut candidates, &ranked)?;
@@ -84,7 +88,8 @@ impl Study {
     /// The lines that make a variant's changes to the cluster for real.
     fn change_as_lines(&self, variant: &Variant) -> Result<Vec<String>, InputError> {
         let own = crate::choices::Choices::of(&variant.settings, &self.scenario.policies)?;
-        let changes: Vec<_> = self.scenario.choices(&Variant::default())?.for_site.into_iter().chain(own.for_site).collect();
+        let changes: Vec<_> =
+            self.scenario.choices(&Variant::default())?.for_site.into_iter().chain(own.for_site).collect();
         let mut files = self.site_files().clone();
         files.add_lines(&variant.add, &variant.gres)?;
         let mut lines = variant.add.clone();
@@ -181,12 +186,21 @@ impl Tuner<'_> {
         provenance.arguments.extend(scenario.goal.arguments());
         let variants = [&Variant::default(), variant].map(PlannedVariant::of).to_vec();
         let (replicates, metric) = (self.replicates + 1, criteria.metric.clone());
-        Comparison::new(&Plan { fingerprint: None, provenance, replicates, metric, depth: Depth::Causes, variants }, samples)
+        Comparison::new(
+            &Plan { fingerprint: None, provenance, replicates, metric, depth: Depth::Causes, variants },
+            samples,
+        )
     }
 
     /// These replicates of each variant, in order.
-    fn run(&self, variants: &[Variant], replicates: Replicates<u32>, wanted: &Wanted<'_>) -> Result<Vec<Sample>, InputError> {
-        let tasks: Vec<_> = variants.iter().flat_map(|variant| replicates.clone().map(move |number| (variant, number))).collect();
+    fn run(
+        &self,
+        variants: &[Variant],
+        replicates: Replicates<u32>,
+        wanted: &Wanted<'_>,
+    ) -> Result<Vec<Sample>, InputError> {
+        let tasks: Vec<_> =
+            variants.iter().flat_map(|variant| replicates.clone().map(move |number| (variant, number))).collect();
         let samples = tasks.into_par_iter().with_max_len(1).map(|(variant, replicate)| {
             let sample = self.study.sample(variant, 0, replicate, wanted);
             let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;

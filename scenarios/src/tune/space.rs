@@ -27,7 +27,8 @@ impl<'a> Space<'a> {
     pub fn of(scenario: &'a Scenario) -> Result<Self, InputError> {
         let ranges = &scenario.goal.ranges;
         let has_range = |axis: &&Axis| ranges.iter().any(|range| range.typed.key.eq_ignore_ascii_case(&axis.key));
-        let lists = scenario.grid.iter().filter(|axis| !has_range(axis)).map(Dimension::List);
+        let lists =
+            scenario.grid.iter().filter(|axis| !has_range(axis) && !axis.values.is_empty()).map(Dimension::List);
         let named = (!scenario.variants.is_empty()).then_some(Dimension::Variants(&scenario.variants));
         let dimensions: Vec<_> = ranges.iter().map(Dimension::Range).chain(lists).chain(named).collect();
         if dimensions.is_empty() {
@@ -62,9 +63,7 @@ impl<'a> Space<'a> {
 
     /// Whether any candidate has a cost.
     pub fn has_costs(&self) -> bool {
-        let is_priced = |dimension: &Dimension<'_>| {
-            matches!(dimension, Dimension::Variants(variants) if variants.iter().any(|variant| variant.cost.is_some()))
-        };
+        let is_priced = |dimension: &Dimension<'_>| matches!(dimension, Dimension::Variants(variants) if variants.iter().any(|variant| variant.cost.is_some()));
         !self.prices.is_empty() || self.dimensions.iter().any(is_priced)
     }
 
@@ -93,18 +92,14 @@ impl<'a> Space<'a> {
             *name = format!("{name}, {}", Variant::of(settings.clone()).label());
         }
         variant.settings.extend(settings);
-        let priced = self.prices.iter().filter_map(|(key, price)| Some(price * number_of(&variant, key)?));
+        let priced = self.prices.iter().filter_map(|(key, price)| Some(price * number_of(&variant.pairs(), key)?));
         let cost = variant.cost.unwrap_or(0.0) + priced.sum::<f64>();
         Variant { cost: self.has_costs().then_some(cost), ..variant }
     }
 }
 
-/// The number that a variant gives a key, without any unit.
-pub(super) fn number_of(variant: &Variant, key: &str) -> Option<f64> {
-    number(&variant.settings.iter().rfind(|setting| setting.key == key)?.value)
-}
-
-/// The number in a value, without any unit.
-pub(super) fn number(value: &str) -> Option<f64> {
+/// The number that settings give a key, without any unit.
+pub(super) fn number_of(settings: &[(String, String)], key: &str) -> Option<f64> {
+    let (_, value) = settings.iter().rfind(|(typed, _)| typed == key)?;
     values::decimal(value.trim_end_matches(|letter: char| letter.is_ascii_alphabetic())).ok()
 }
