@@ -1,5 +1,6 @@
 //! The numbers that describe a schedule. `docs/metrics.md` gives each formula.
 
+mod backlog;
 mod capacity;
 mod figures;
 mod jobs;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::tally::{Backlog, Fairness, Scope, Tally};
+use super::backlog::Backlog;
+use super::tally::{Fairness, Scope, Tally};
 use super::{Capacity, Figures, HoursByCause, JobResult, Metric, Power, SizeClass, Span, hours, job_results, ratio};
 use crate::site::{Accounting, Command};
 use crate::{PartitionId, Schedule, Seconds, SimTime, Site, Workload};

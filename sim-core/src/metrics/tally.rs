@@ -3,8 +3,8 @@
 use super::jobs::share_awake;
 use super::waits::percentile;
 use super::{Capacity, Figures, JobResult, Span, hours, ratio};
+use crate::Seconds;
 use crate::schedule::{Outcome, Pass, State};
-use crate::{Seconds, SimTime};
 
 /// What a summary covers.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, result: &JobResult<'_>, scope: &Scope) {
         self.add_work(result, scope.measured);
         let own = Span { start: result.job.submit, end: result.last().end.unwrap_or(scope.measured.start) };
@@ -157,63 +157,4 @@ impl Fairness {
             means.fold((0.0, 0.0, 0.0), |(users, sum, squares), mean| (users + 1.0, sum + mean, squares + mean * mean));
         ratio(sum * sum, users * squares)
     }
-}
-
-/// The times at which somebody waited.
-#[derive(Default)]
-pub(super) struct Backlog {
-    spans: Vec<Span>,
-}
-
-impl Backlog {
-    pub fn add(&mut self, result: &JobResult<'_>, measured: Span) {
-        for stay in result.stays_in_queue().map(|stay| stay.within(measured)).filter(|stay| stay.seconds() > 0) {
-            if !self.spans.last_mut().is_some_and(|last| absorb(last, stay)) {
-                self.spans.push(stay);
-            }
-        }
-    }
-
-    /// The CPU-seconds that no job held while somebody waited.
-    pub fn idle_cpu_seconds<'a>(mut self, cpus: u64, results: impl Iterator<Item = JobResult<'a>>) -> f64 {
-        self.spans.sort();
-        self.spans.dedup_by(|later, earlier| absorb(earlier, *later));
-        let (mut before, mut total) = (Vec::with_capacity(self.spans.len()), 0);
-        for span in &self.spans {
-            before.push(total);
-            total += span.seconds();
-        }
-        let mut near = 0;
-        let mut backlog_until = |time: SimTime| {
-            near = self.spans_begun_by(time, near);
-            let Some(last) = near.checked_sub(1) else { return 0 };
-            before[last] + (time.min(self.spans[last].end) - self.spans[last].start)
-        };
-        let held = results.flat_map(|result| result.runs()).map(|(_, run, stay)| {
-            let seconds = -backlog_until(stay.start) + backlog_until(stay.end);
-            f64::from(run.cpus) * seconds as f64 * share_awake(run, stay)
-        });
-        (cpus as f64 * total as f64 - held.sum::<f64>()).max(0.0)
-    }
-
-    /// Successive jobs run at about the same time, so the previous answer is usually this one too.
-    fn spans_begun_by(&self, time: SimTime, guess: usize) -> usize {
-        const NEARBY: usize = 4;
-        let begun = |span: &Span| span.start <= time;
-        let (low, high) = (guess.saturating_sub(NEARBY), (guess + NEARBY).min(self.spans.len()));
-        if self.spans[..low].last().is_none_or(begun) && !self.spans.get(high).is_some_and(begun) {
-            low + self.spans[low..high].iter().filter(|span| begun(span)).count()
-        } else {
-            self.spans.partition_point(begun)
-        }
-    }
-}
-
-/// Lengthens `span` by `other` if that begins within it.
-fn absorb(span: &mut Span, other: Span) -> bool {
-    let joins = (span.start..=span.end).contains(&other.start);
-    if joins {
-        span.end = span.end.max(other.end);
-    }
-    joins
 }

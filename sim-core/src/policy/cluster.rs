@@ -1,10 +1,10 @@
 //! A full cluster: admission as Slurm does it, and fits by the matcher, with failures remembered until they may be cured.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::machine::{Accepted, ClassId, FOR_EVER, Hold, Place, Resources, Search};
 use super::nodes::{Nodes, Supply};
+use super::releases::{Mark, Releases};
 use super::requests::{Requests, Way, size_from};
 use crate::admission::Refusal;
 use crate::matcher::{Matcher, Placement};
@@ -12,39 +12,13 @@ use crate::metrics::Span;
 use crate::run::RunError;
 use crate::{JobId, NodeId, Seconds, SimTime, Site, Workload};
 
-/// The nodes on which something was given back, latest last. Old entries are dropped.
-#[derive(Default)]
-struct Releases {
-    nodes: Vec<NodeId>,
-    dropped: usize,
-}
-
-impl Releases {
-    /// A mark of the present.
-    fn mark(&self) -> usize {
-        self.dropped + self.nodes.len()
-    }
-
-    fn since(&self, mark: usize) -> Option<&[NodeId]> {
-        self.nodes.get(mark.checked_sub(self.dropped)?..)
-    }
-
-    /// Going through more entries than the cluster has nodes would save nothing.
-    fn add(&mut self, placement: &Placement, cluster_size: usize) {
-        if self.nodes.len() > 2 * cluster_size {
-            self.dropped += self.nodes.drain(..self.nodes.len() - cluster_size).len();
-        }
-        self.nodes.extend(placement.shares.iter().map(|share| share.node));
-    }
-}
-
 /// What is known of whether a class fits now.
 #[derive(Clone, Default)]
 struct Known {
     /// It had no room at this mark of the releases, when its ways had at most these supplies.
-    no_room: Option<(usize, Vec<Supply>)>,
+    no_room: Option<(Mark, Vec<Supply>)>,
     /// At this time and mark it fitted for no longer than this.
-    longest: Option<((SimTime, usize), Seconds)>,
+    longest: Option<((SimTime, Mark), Seconds)>,
     /// After so many changes it fitted here, for stays that reach no further reservation than this one.
     fit: Option<((u64, SimTime), Place)>,
 }
@@ -54,7 +28,7 @@ pub(super) struct Cluster<'a> {
     requests: Requests<'a>,
     nodes: Nodes,
     known: Vec<Known>,
-    releases: Releases,
+    releases: Releases<NodeId>,
     /// How many reservations start at each later time.
     reserved: BTreeMap<SimTime, u32>,
     changes: u64,
@@ -64,7 +38,7 @@ impl<'a> Cluster<'a> {
     pub fn new(site: &'a Site, workload: &'a Workload) -> Result<Self, RunError> {
         let nodes = Nodes::new(Matcher::new(site));
         let requests = Requests::new(site, workload, &nodes.matcher)?;
-        let (releases, reserved) = Default::default();
+        let (releases, reserved) = (Releases::new(site.nodes.len()), BTreeMap::new());
         Ok(Self { site, requests, nodes, known: Vec::new(), releases, reserved, changes: 0 })
     }
 
@@ -74,7 +48,6 @@ impl<'a> Cluster<'a> {
             partition: self.nodes.matcher.shape(way.shape).partition,
             size: size_from(&self.nodes.matcher.amounts(&placement)),
             speed: speeds.fold(f64::INFINITY, f64::min),
-            searched: Cell::new(self.releases.mark()),
             placement,
         }
     }
@@ -132,7 +105,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// The starts that may have opened since a search at this mark: any new fit uses a node that was released since.
-    fn newly_open(&self, class: ClassId, duration: Seconds, starts: Span, mark: usize) -> Span {
+    fn newly_open(&self, class: ClassId, duration: Seconds, starts: Span, mark: Mark) -> Span {
         let Some(released) = self.releases.since(mark) else { return starts };
         let mut first = starts.end;
         for way in self.requests.ways(class) {
@@ -149,8 +122,8 @@ impl<'a> Cluster<'a> {
     }
 
     /// Searches with the job's own reservation lifted.
-    fn find_instead(&mut self, search: Search<'_>, span: Span, own: &Place) -> Option<(SimTime, Place)> {
-        let mark = own.searched.get();
+    fn find_instead(&mut self, search: Search<'_>, hold: &Hold) -> Option<(SimTime, Place)> {
+        let (span, mark, own) = (hold.span, hold.searched, hold.place.as_ref()?);
         if mark == self.releases.mark() {
             return None;
         }
@@ -159,11 +132,7 @@ impl<'a> Cluster<'a> {
         let starts = self.newly_open(search.class, search.duration, starts, mark);
         let found = (starts.seconds() > 0).then(|| self.find_within(search.class, search.duration, starts)).flatten();
         self.nodes.change(&own.placement, span, true);
-        let found = found.filter(|(start, place)| *start < span.start || place.placement != own.placement);
-        if found.is_none() && search.latest >= span.start {
-            own.searched.set(self.releases.mark());
-        }
-        found
+        found.filter(|(start, place)| *start < span.start || place.placement != own.placement)
     }
 
     fn change(&mut self, hold: &Hold, add: bool) {
@@ -171,7 +140,7 @@ impl<'a> Cluster<'a> {
         self.nodes.change(&place.placement, hold.span, add);
         self.changes += 1;
         if !add {
-            self.releases.add(&place.placement, self.site.nodes.len());
+            place.placement.shares.iter().for_each(|share| self.releases.add(share.node));
         }
         if hold.span.start > self.nodes.now {
             let count = self.reserved.entry(hold.span.start).or_default();
@@ -204,15 +173,24 @@ impl Resources for Cluster<'_> {
         }
     }
 
+    fn mark(&mut self) -> Mark {
+        self.releases.mark()
+    }
+
     fn find(&mut self, search @ Search { class, duration, latest, own }: Search<'_>) -> Option<Hold> {
         let now = self.nodes.now;
-        let (start, place) = match own.and_then(|own| Some((own.span, own.place.as_ref()?))) {
+        let (start, place) = match own {
             Some(_) if latest == now && !self.may_have_room(class) => None,
-            Some((span, own)) => self.find_instead(search, span, own),
+            Some(own) => self.find_instead(search, own),
             None if latest == now => self.find_now(class, duration),
             None => self.find_within(class, duration, Span { start: now, end: latest + 1 }),
         }?;
-        Some(Hold { span: Span { start, end: start + duration }, cpus: place.size.cpus, place: Some(Box::new(place)) })
+        Some(Hold {
+            span: Span { start, end: start + duration },
+            cpus: place.size.cpus,
+            searched: self.mark(),
+            place: Some(Box::new(place)),
+        })
     }
 
     fn may_have_room(&mut self, class: ClassId) -> bool {

@@ -1,9 +1,8 @@
 //! What a run needs from a plain pool and from a full cluster alike.
 
-use std::cell::Cell;
-
 use super::cluster::Cluster;
 use super::pool::Pool;
+use super::releases::Mark;
 use crate::admission::Refusal;
 use crate::ids::id;
 use crate::matcher::Placement;
@@ -50,6 +49,8 @@ pub(super) struct Accepted {
 pub(super) struct Hold {
     pub span: Span,
     pub cpus: u32,
+    /// For a reservation: when nothing earlier was last found.
+    pub searched: Mark,
     /// Where they are, on a full cluster.
     pub place: Option<Box<Place>>,
 }
@@ -62,8 +63,6 @@ pub(super) struct Place {
     pub size: Size,
     /// That of its slowest node.
     pub speed: f64,
-    /// For a reservation: the cluster's mark of when nothing earlier was last found.
-    pub searched: Cell<usize>,
 }
 
 /// A search for the earliest time at which a job fits.
@@ -90,6 +89,9 @@ pub(super) trait Resources {
     /// Moves the present.
     fn advance(&mut self, now: SimTime);
 
+    /// A mark that changes whenever something is given back.
+    fn mark(&mut self) -> Mark;
+
     /// The earliest fit beside all holds. `None` too if it would be no different from the job's own reservation.
     fn find(&mut self, search: Search<'_>) -> Option<Hold>;
 
@@ -107,6 +109,12 @@ pub(super) trait Resources {
 
     /// Frees what is left of a hold.
     fn give_back(&mut self, hold: &Hold);
+
+    /// Exchanges a reservation for one that is no later.
+    fn exchange(&mut self, old: &Hold, new: &Hold) {
+        self.give_back(old);
+        self.take(new);
+    }
 }
 
 /// Either kind of resources. An enum lets the pool's few instructions be inlined.
@@ -115,14 +123,25 @@ pub(super) enum Machine<'a> {
     Cluster(Box<Cluster<'a>>),
 }
 
+/// Compiles an expression once for each kind of machine.
+macro_rules! either {
+    ($machine:expr, $name:ident => $expression:expr) => {
+        match $machine {
+            Machine::Pool($name) => $expression,
+            Machine::Cluster(cluster) => {
+                let $name = &mut **cluster;
+                $expression
+            }
+        }
+    };
+}
+pub(super) use either;
+
 macro_rules! forward {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
-        $(#[inline]
+        $(#[inline(always)]
         fn $name(&mut self, $($argument: $type),*) $(-> $result)? {
-            match self {
-                Self::Pool(pool) => pool.$name($($argument),*),
-                Self::Cluster(cluster) => cluster.$name($($argument),*),
-            }
+            either!(self, machine => machine.$name($($argument),*))
         })*
     };
 }
@@ -136,6 +155,8 @@ impl Resources for Machine<'_> {
         fn may_have_room(class: ClassId) -> bool;
         fn longest_fit(class: ClassId) -> Seconds;
         fn confirm_fit(class: ClassId, duration: Seconds) -> bool;
+        fn mark() -> Mark;
+        fn exchange(old: &Hold, new: &Hold);
         fn take(hold: &Hold);
         fn give_back(hold: &Hold);
     }

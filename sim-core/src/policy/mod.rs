@@ -3,6 +3,7 @@
 //! A [`Policy`] is written once against the [`Scheduler`], and runs on a [plain pool](Site::pool) of processors or on
 //! a full cluster with cores, memory and GPUs.
 
+mod agenda;
 mod assumptions;
 mod cluster;
 mod estimate;
@@ -13,7 +14,9 @@ mod nodes;
 mod order;
 mod pool;
 mod queue;
+mod releases;
 mod requests;
+mod reservations;
 mod scheduler;
 mod settings;
 mod simulation;

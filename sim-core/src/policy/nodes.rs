@@ -97,9 +97,9 @@ impl Nodes {
             timeline.advance(self.now);
             timeline.change(span, |usage| if add { usage.add(share) } else { usage.remove(share) });
             let latest = if add { self.last_start[node].max(span.start) } else { self.last_start[node] };
-            self.last_start[node] = latest.min(timeline.starts()[timeline.starts().len().saturating_sub(2)]);
-            self.open.set(node, !timeline.values()[0].is_full());
-            self.engaged.set(node, timeline.starts().len() > 1);
+            self.last_start[node] = latest.min(timeline.last_start_but_one().unwrap_or(self.now));
+            self.open.set(node, !timeline.present().1.is_full());
+            self.engaged.set(node, timeline.last_start_but_one().is_some());
         }
     }
 
@@ -120,9 +120,9 @@ impl Nodes {
         if span.seconds() > 1 {
             for node in nodes.iter().filter(|&node| may_rise(self.last_start[node], span)) {
                 let timeline = &self.timelines[node];
-                let (steps, peak) = (&timeline.values()[timeline.steps_in(span)], &mut self.peaks[node]);
-                peak.clone_from(&steps[0]);
-                steps[1..].iter().for_each(|usage| peak.cover(usage));
+                let later = timeline.steps_from(span.start).skip(1).take_while(|(start, _)| *start < span.end);
+                self.peaks[node].clone_from(timeline.at(span.start));
+                later.for_each(|(_, usage)| self.peaks[node].cover(usage));
             }
         }
         let window = Window { timelines: &self.timelines, last_start: &self.last_start, peaks: &self.peaks, span };
@@ -133,10 +133,8 @@ impl Nodes {
 
     /// The first start within `starts` from which a node has room at every moment of the stay, and its least ceiling.
     pub fn opening(&self, shape: ShapeId, node: NodeId, starts: Span, stay: Seconds) -> Option<(SimTime, Ceiling)> {
-        let timeline = &self.timelines[node];
-        let first = timeline.step_at(starts.start);
         let mut found: Option<(SimTime, Ceiling)> = None;
-        for (&time, usage) in timeline.starts()[first..].iter().zip(&timeline.values()[first..]) {
+        for &(time, ref usage) in self.timelines[node].steps_from(starts.start) {
             match found {
                 Some((start, _)) if time >= start + stay || time > self.last_start[node] => break,
                 None if time >= starts.end => break,
@@ -181,7 +179,7 @@ impl Nodes {
                     supply.add(ceiling);
                     possible.insert(node);
                     gained = true;
-                    again = self.timelines[node].next_change(time);
+                    again = self.timelines[node].steps_from(time).nth(1).map(|&(next, _)| next);
                 }
                 due.extend(again.filter(|&again| again < starts.end).map(|again| Reverse((again, node))));
             }

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::machine::ClassId;
 use super::{JobView, Ticket};
 use crate::{Seconds, SimTime};
 
@@ -54,7 +55,7 @@ impl Order {
 
     /// The job's standing. `origin` is the first submission, and `priority` is Slurm's.
     #[inline]
-    pub(super) fn rank(self, ticket: Ticket, job: &JobView, origin: SimTime, priority: u32) -> Rank {
+    pub(super) fn rank(self, ticket: Ticket, class: ClassId, job: &JobView, origin: SimTime, priority: u32) -> Rank {
         let (run, cpus) = (job.estimate as f64, f64::from(job.size.cpus));
         let weight = match self {
             Self::Arrival => 0.0,
@@ -69,7 +70,7 @@ impl Order {
             Self::Wfp3 => run / cpus.cbrt(),
             Self::Unicep => run * cpus.max(2.0).log2(),
         };
-        Rank { weight, submit: job.submit, estimate: job.estimate, ticket }
+        Rank { weight, submit: job.submit, estimate: job.estimate, ticket, class }
     }
 }
 
@@ -81,6 +82,7 @@ pub(super) struct Rank {
     submit: SimTime,
     pub estimate: Seconds,
     pub ticket: Ticket,
+    pub class: ClassId,
 }
 
 /// Compares ranks at one moment.
@@ -99,7 +101,7 @@ impl Judge {
     #[inline]
     pub fn ahead(self, one: &Rank, other: &Rank) -> bool {
         let (ours, theirs) = (self.score(one), self.score(other));
-        ours > theirs || (ours == theirs && one.ticket < other.ticket)
+        (ours > theirs) | ((ours == theirs) & (one.ticket < other.ticket))
     }
 
     /// The queue's order.

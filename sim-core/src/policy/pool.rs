@@ -1,8 +1,11 @@
 //! A plain pool of identical processors.
 
+use std::hint::select_unpredictable;
+
 use rustc_hash::FxHashMap;
 
 use super::machine::{Accepted, ClassId, FOR_EVER, Hold, Resources, Search, Size};
+use super::releases::{Mark, Releases};
 use super::timeline::Timeline;
 use crate::admission::{Refusal, SubmitError};
 use crate::metrics::Span;
@@ -26,10 +29,21 @@ impl Site {
     }
 }
 
+/// Free processors rose during this span, nowhere from under `from` and nowhere to over `to`.
+struct Rise {
+    span: Span,
+    from: u32,
+    to: u32,
+}
+
+/// Going through more rises than this costs as much as searching afresh.
+const RISES_KEPT: usize = 24;
+
 /// Free processors over time.
 pub(super) struct Pool<'a> {
     workload: &'a Workload,
     free: Timeline<u32>,
+    rises: Releases<Rise>,
     /// No hold starts later, so from here on free processors only grow.
     last_start: SimTime,
     /// The class of each set of options that the pool can hold.
@@ -50,24 +64,63 @@ impl<'a> Pool<'a> {
             }))
         });
         let class_of = class_of.collect();
-        Self { workload, free: Timeline::constant(processors), last_start: SimTime(i64::MIN), class_of, widths }
+        Self {
+            workload,
+            free: Timeline::constant(processors),
+            rises: Releases::new(RISES_KEPT),
+            last_start: SimTime(i64::MIN),
+            class_of,
+            widths,
+        }
     }
 
-    /// The first start up to `latest` from which so many processors are free for so long, or at least until `enough`.
+    /// The first of the `starts` from which so many processors are free for so long, or at least until `enough`.
     #[inline]
-    fn first_gap(&self, width: u32, duration: Seconds, latest: SimTime, enough: SimTime) -> Option<SimTime> {
-        let mut steps = self.free.starts().iter().zip(self.free.values());
+    fn first_gap(&self, width: u32, duration: Seconds, starts: Span, enough: SimTime) -> Option<SimTime> {
+        let mut steps = self.free.steps_from(starts.start);
         loop {
-            let (&start, _) = steps.find(|&(&start, &free)| free >= width || start > latest)?;
-            if start > latest {
+            let &(start, _) = steps.find(|&&(start, free)| free >= width || start >= starts.end)?;
+            let start = start.max(starts.start);
+            if start >= starts.end {
                 return None;
             }
             let end = (start + duration).min(enough);
-            match steps.find(|&(&next, &free)| free < width || next >= end) {
-                Some((&next, _)) if next < end => {}
+            match steps.find(|&&(next, free)| free < width || next >= end) {
+                Some(&(next, _)) if next < end => {}
                 _ => return Some(start),
             }
         }
+    }
+
+    /// The starts before a reservation that may have opened since it was last searched for.
+    #[inline]
+    fn newly_open(&self, own: &Hold, starts: Span) -> Span {
+        let starts = Span { end: starts.end.min(own.span.start), ..starts };
+        let Some(rises) = self.rises.since(own.searched) else { return starts };
+        let (mut first, mut last) = (SimTime::NEVER, starts.start);
+        for rise in rises {
+            let helps = (rise.from < own.cpus) & (own.cpus <= rise.to) & (rise.span.start < own.span.start);
+            first = first.min(select_unpredictable(helps, rise.span.start, first));
+            last = last.max(select_unpredictable(helps, rise.span.end, last));
+        }
+        Span { start: first + 1 - own.span.seconds(), end: last }.within(starts)
+    }
+
+    #[inline]
+    fn release(&mut self, span: Span, cpus: u32) {
+        let (mut from, mut to) = (u32::MAX, 0);
+        self.free.change(span, |free| {
+            from = from.min(*free);
+            *free += cpus;
+            to = to.max(*free);
+        });
+        self.rises.add(Rise { span, from, to });
+    }
+
+    #[inline]
+    fn claim(&mut self, span: Span, cpus: u32) {
+        self.last_start = self.last_start.max(span.start);
+        self.free.change(span, |free| *free -= cpus);
     }
 }
 
@@ -95,25 +148,37 @@ impl Resources for Pool<'_> {
     }
 
     #[inline]
+    fn mark(&mut self) -> Mark {
+        self.rises.mark()
+    }
+
+    #[inline(always)]
     fn find(&mut self, Search { class, duration, latest, own }: Search<'_>) -> Option<Hold> {
-        // From the start of its own reservation, a job has its processors anyway.
-        let covered = own.map_or(SimTime::NEVER, |own| own.span.start);
+        let (mut starts, mut enough) = (Span { start: self.free.present().0, end: latest + 1 }, self.last_start + 1);
+        if let Some(own) = own {
+            starts = self.newly_open(own, starts);
+            // From the start of its own reservation, a job has its processors anyway.
+            enough = enough.min(own.span.start);
+        }
+        if starts.start >= starts.end {
+            return None;
+        }
         let cpus = self.widths[class];
-        let start = self.first_gap(cpus, duration, latest.min(covered - 1), covered.min(self.last_start + 1))?;
-        Some(Hold { span: Span { start, end: start + duration }, cpus, place: None })
+        let start = self.first_gap(cpus, duration, starts, enough)?;
+        Some(Hold { span: Span { start, end: start + duration }, cpus, searched: self.mark(), place: None })
     }
 
     #[inline]
     fn may_have_room(&mut self, class: ClassId) -> bool {
-        self.widths[class] <= self.free.values()[0]
+        self.widths[class] <= self.free.present().1
     }
 
     #[inline]
     fn longest_fit(&mut self, class: ClassId) -> Seconds {
-        let (width, now) = (self.widths[class], self.free.starts()[0]);
-        let mut steps = self.free.starts().iter().zip(self.free.values());
-        match steps.find(|&(&start, &free)| free < width || start >= self.last_start) {
-            Some((&start, &free)) if free < width => start - now,
+        let (width, now) = (self.widths[class], self.free.present().0);
+        let mut steps = self.free.steps();
+        match steps.find(|&&(start, free)| free < width || start >= self.last_start) {
+            Some(&(start, free)) if free < width => start - now,
             _ => FOR_EVER,
         }
     }
@@ -125,12 +190,17 @@ impl Resources for Pool<'_> {
 
     #[inline]
     fn take(&mut self, hold: &Hold) {
-        self.last_start = self.last_start.max(hold.span.start);
-        self.free.change(hold.span, |free| *free -= hold.cpus);
+        self.claim(hold.span, hold.cpus);
     }
 
     #[inline]
     fn give_back(&mut self, hold: &Hold) {
-        self.free.change(hold.span, |free| *free += hold.cpus);
+        self.release(hold.span, hold.cpus);
+    }
+
+    #[inline]
+    fn exchange(&mut self, old: &Hold, new: &Hold) {
+        self.claim(Span { end: new.span.end.min(old.span.start), ..new.span }, new.cpus);
+        self.release(Span { start: old.span.start.max(new.span.end), ..old.span }, old.cpus);
     }
 }

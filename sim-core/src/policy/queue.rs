@@ -1,23 +1,32 @@
-//! The waiting jobs, kept by class so that a pass costs what the number of different requests does, not of jobs.
+//! The waiting jobs. A long queue is kept by class, so that a pass costs what the number of different requests does.
 
-use super::machine::{ClassId, FOR_EVER, Machine, Resources};
+use super::Ticket;
+use super::machine::{ClassId, FOR_EVER, Resources};
 use super::order::{Judge, Order, Rank};
+use super::releases::Mark;
 use super::tournament::Tournament;
 use crate::SimTime;
 
-/// Where a job is in the queue.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Seat {
-    pub class: ClassId,
-    number: u32,
-}
+/// Up to so many jobs are quicker to look through than to sort into classes.
+const MOST_LOOSE: usize = 32;
+
+/// A bit for each loose job, and one for all the others together.
+type Jobs = u64;
+const SEATED: Jobs = 1 << MOST_LOOSE;
 
 pub(super) struct Queue {
     pub judge: Judge,
+    /// The latest arrivals, which are in no class's tournament yet.
+    loose: Vec<Rank>,
     classes: Vec<Tournament>,
-    /// The classes that have jobs.
+    /// The classes whose tournaments have jobs.
     occupied: Vec<ClassId>,
+    /// By a ticket's slot, its seat in its class's tournament.
+    seats: Vec<Option<u32>>,
     len: usize,
+    /// The jobs that may fit now. None is added before the next release, except by arriving.
+    hopeful: Jobs,
+    hopeful_at: Mark,
     /// The first job, where known.
     head: Option<Rank>,
 }
@@ -25,7 +34,8 @@ pub(super) struct Queue {
 impl Queue {
     pub fn new(order: Order) -> Self {
         let judge = Judge { ages: order.ages(), now: SimTime::ZERO };
-        Self { judge, classes: Vec::new(), occupied: Vec::new(), len: 0, head: None }
+        let (loose, classes, occupied, seats) = Default::default();
+        Self { judge, loose, classes, occupied, seats, len: 0, hopeful: 0, hopeful_at: Mark::default(), head: None }
     }
 
     pub fn len(&self) -> usize {
@@ -41,44 +51,59 @@ impl Queue {
     }
 
     #[inline]
-    pub fn insert(&mut self, class: ClassId, rank: Rank) -> Seat {
-        if self.classes.len() <= class.index() {
-            self.classes.resize_with(class.index() + 1, Tournament::default);
+    pub fn insert(&mut self, rank: Rank) {
+        if self.loose.len() == MOST_LOOSE {
+            self.seat_loose_jobs();
         }
-        if self.classes[class].is_empty() {
-            self.occupied.push(class);
-        }
-        if self.len == 0 || self.head.is_some_and(|head| self.judge.ahead(&rank, &head)) {
+        if self.len == 0 || self.head.as_ref().is_some_and(|head| self.judge.ahead(&rank, head)) {
             self.head = Some(rank);
         }
         self.len += 1;
-        Seat { class, number: self.classes[class].insert(rank, self.judge) }
+        self.hopeful |= 1 << self.loose.len();
+        self.loose.push(rank);
+    }
+
+    fn seat_loose_jobs(&mut self) {
+        self.hopeful = SEATED;
+        for rank in self.loose.drain(..) {
+            self.classes.resize_with(self.classes.len().max(rank.class.index() + 1), Tournament::default);
+            self.seats.resize(self.seats.len().max(rank.ticket.slot() + 1), None);
+            if self.classes[rank.class].is_empty() {
+                self.occupied.push(rank.class);
+            }
+            self.seats[rank.ticket.slot()] = Some(self.classes[rank.class].insert(rank, self.judge));
+        }
     }
 
     #[inline]
-    pub fn remove(&mut self, seat: Seat, rank: &Rank) {
-        self.classes[seat.class].remove(seat.number, self.judge);
-        if self.classes[seat.class].is_empty()
-            && let Some(position) = self.occupied.iter().rposition(|&class| class == seat.class)
-        {
-            self.occupied.remove(position);
+    pub fn remove(&mut self, ticket: Ticket, class: ClassId) {
+        if let Some(seat) = self.seats.get_mut(ticket.slot()).and_then(Option::take) {
+            self.classes[class].remove(seat, self.judge);
+            if self.classes[class].is_empty() {
+                self.occupied.retain(|&other| other != class);
+            }
+        } else if let Some(position) = self.loose.iter().rposition(|rank| rank.ticket == ticket) {
+            self.loose.swap_remove(position);
+            let (hole, last) = (1 << position, 1 << self.loose.len());
+            self.hopeful = (self.hopeful & !hole | if self.hopeful & last == 0 { 0 } else { hole }) & !last;
         }
-        self.head.take_if(|head| head.ticket == rank.ticket);
+        self.head.take_if(|head| head.ticket == ticket);
         self.len -= 1;
     }
 
     /// Gives every job a new rank.
-    pub fn rerank(&mut self, mut rerank: impl FnMut(&Rank) -> Rank) {
+    pub fn rerank(&mut self, mut rerank: impl FnMut(&mut Rank)) {
+        self.loose.iter_mut().for_each(&mut rerank);
         self.occupied.iter().for_each(|&class| self.classes[class].rerank(self.judge, &mut rerank));
         self.head = None;
     }
 
     #[inline]
-    pub fn head(&mut self) -> Option<Rank> {
+    pub fn head(&mut self) -> Option<&Rank> {
         if self.head.is_none() && self.len > 0 {
             self.head = self.first(|_| true);
         }
-        self.head
+        self.head.as_ref()
     }
 
     pub fn next_after(&mut self, previous: &Rank) -> Option<Rank> {
@@ -87,27 +112,63 @@ impl Queue {
     }
 
     fn first(&mut self, eligible: impl Fn(&Rank) -> bool) -> Option<Rank> {
-        self.occupied.iter().fold(None, |best, &class| {
+        let loose = self.loose.iter().filter(|rank| eligible(rank));
+        let best = loose.reduce(|best, rank| if self.judge.ahead(rank, best) { rank } else { best }).copied();
+        self.occupied.iter().fold(best, |best, &class| {
             self.classes[class].first(self.judge, FOR_EVER, best.as_ref(), &eligible).copied().or(best)
         })
     }
 
-    /// Whether some job's resources are free at this instant.
+    /// Makes every job that has room hopeful again if anything was released.
     #[inline]
-    pub fn any_has_room(&self, machine: &mut Machine<'_>) -> bool {
-        self.occupied.iter().any(|&class| machine.may_have_room(class) && machine.confirm_fit(class, 1))
+    fn renew_hopes(&mut self, machine: &mut impl Resources) {
+        if self.hopeful_at != machine.mark() {
+            self.hopeful_at = machine.mark();
+            let loose =
+                self.loose.iter().rfold(0, |jobs, rank| jobs << 1 | Jobs::from(machine.may_have_room(rank.class)));
+            self.hopeful = loose | if self.occupied.is_empty() { 0 } else { SEATED };
+        }
+    }
+
+    /// False if no job can start now beside the reservations as they are.
+    #[inline]
+    pub fn any_hope(&mut self, machine: &mut impl Resources) -> bool {
+        self.renew_hopes(machine);
+        let hopeful = self.hopeful;
+        let mut has_room = |class| machine.may_have_room(class) && machine.confirm_fit(class, 1);
+        positions(hopeful & !SEATED).any(|position| has_room(self.loose[position].class))
+            || (hopeful & SEATED != 0 && self.occupied.iter().any(|&class| has_room(class)))
     }
 
     /// The first job that fits now.
     #[inline]
-    pub fn first_fitting(&mut self, machine: &mut Machine<'_>) -> Option<Rank> {
+    pub fn first_fitting(&mut self, machine: &mut impl Resources) -> Option<Ticket> {
+        self.renew_hopes(machine);
+        let seated = if self.hopeful & SEATED == 0 { None } else { self.first_fitting_seated(machine) };
+        let mut best = seated.as_ref();
+        for position in positions(self.hopeful & !SEATED) {
+            let rank = &self.loose[position];
+            if best.is_some_and(|best| self.judge.ahead(best, rank)) {
+                continue;
+            }
+            if machine.may_have_room(rank.class)
+                && rank.estimate <= machine.longest_fit(rank.class)
+                && machine.confirm_fit(rank.class, rank.estimate)
+            {
+                best = Some(rank);
+            } else {
+                self.hopeful &= !(1 << position);
+            }
+        }
+        best.map(|rank| rank.ticket)
+    }
+
+    fn first_fitting_seated(&mut self, machine: &mut impl Resources) -> Option<Rank> {
         let mut best = None;
         for &class in &self.occupied {
-            let jobs = &mut self.classes[class];
             while machine.may_have_room(class)
-                && let longest = machine.longest_fit(class)
-                && jobs.shortest() <= longest
-                && let Some(&rank) = jobs.first(self.judge, longest, best.as_ref(), &|_| true)
+                && let Some(&rank) =
+                    self.classes[class].first(self.judge, machine.longest_fit(class), best.as_ref(), &|_| true)
             {
                 if machine.confirm_fit(class, rank.estimate) {
                     best = Some(rank);
@@ -115,6 +176,17 @@ impl Queue {
                 }
             }
         }
+        if best.is_none() {
+            self.hopeful &= !SEATED;
+        }
         best
     }
+}
+
+fn positions(mut jobs: Jobs) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (jobs != 0).then(|| jobs.trailing_zeros() as usize);
+        jobs &= jobs.wrapping_sub(1);
+        position
+    })
 }

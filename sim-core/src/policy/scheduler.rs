@@ -2,9 +2,10 @@
 
 use std::ops::Index;
 
-use super::machine::{Hold, Machine, Resources, Search};
+use super::machine::{Hold, Machine, Resources, either};
 use super::order::{Order, Rank};
 use super::queue::Queue;
+use super::reservations::Reservations;
 use super::tasks::{JobView, Task, Tasks, Ticket};
 use crate::SimTime;
 
@@ -22,10 +23,8 @@ pub struct Scheduler<'a> {
     pub(super) started: Vec<Rank>,
     /// Every waiting job as last sorted, among jobs that have left the queue since.
     listed: Vec<Ticket>,
-    reserved: Vec<Ticket>,
-    /// No reservation starts earlier.
-    first_reservation: SimTime,
-    reservation_changes: u64,
+    reservations: Reservations,
+    order: Order,
 }
 
 impl Index<Ticket> for Scheduler<'_> {
@@ -45,10 +44,14 @@ impl Scheduler<'_> {
 
     /// The waiting jobs in the queue's order. Held jobs, and those that could never start, are not among them.
     pub fn queue(&mut self) -> Vec<Ticket> {
-        let mut ranks: Vec<Rank> = self.listed.iter().filter_map(|&job| self.rank(job)).collect();
-        ranks.sort_by(|one, other| self.queue.judge.compare(one, other));
-        self.listed.clear();
-        self.listed.extend(ranks.iter().map(|rank| rank.ticket));
+        self.prune_list();
+        if self.order == Order::Arrival {
+            self.listed.sort();
+        } else {
+            let mut ranks: Vec<Rank> = self.listed.iter().filter_map(|&job| self.rank(job)).collect();
+            ranks.sort_by(|one, other| self.queue.judge.compare(one, other));
+            self.listed = ranks.iter().map(|rank| rank.ticket).collect();
+        }
         self.listed.clone()
     }
 
@@ -66,13 +69,14 @@ impl Scheduler<'_> {
     /// The first job of the queue that fits now, found without trying each.
     #[inline]
     pub fn first_fitting(&mut self) -> Option<Ticket> {
-        self.queue.first_fitting(&mut self.machine).map(|rank| rank.ticket)
+        either!(&mut self.machine, machine => self.queue.first_fitting(machine))
     }
 
-    /// Whether any waiting job's resources are free at this instant. If not, no planning can start one.
+    /// A quick test that spares planning: false if no job's resources are free at this instant, or if
+    /// [`first_fitting`](Self::first_fitting) has ruled those jobs out and nothing was released since.
     #[inline]
-    pub fn has_room(&mut self) -> bool {
-        self.queue.any_has_room(&mut self.machine)
+    pub fn may_start_any(&mut self) -> bool {
+        either!(&mut self.machine, machine => self.queue.any_hope(machine))
     }
 
     /// The running jobs, in no particular order.
@@ -93,11 +97,21 @@ impl Scheduler<'_> {
     /// Starts the job if it fits now, and tells whether it did.
     #[inline]
     pub fn start(&mut self, job: Ticket) -> bool {
-        let fits = self.reservation(job) == Some(self.now()) || self.move_up(job, self.now());
-        if fits {
-            self.begin(job);
+        let now = self.now();
+        let Some(task) = self.tasks.get_mut(job) else { return false };
+        let Some(rank) = task.queued else { return false };
+        if task.hold.as_ref().is_none_or(|hold| hold.span.start > now) {
+            if !self.machine.may_have_room(rank.class) {
+                return false;
+            }
+            let Some(hold) = task.search(now).and_then(|search| self.machine.find(search)) else { return false };
+            task.replace_hold(hold, &mut self.machine);
         }
-        fits
+        task.queued = None;
+        task.view.start = Some(now);
+        self.unlist(&rank);
+        self.started.push(rank);
+        true
     }
 
     /// Reserves the earliest time at which the job fits, and tells that time. Reserving again never makes it later.
@@ -106,8 +120,18 @@ impl Scheduler<'_> {
     /// when a running job outlasts its estimate.
     #[inline]
     pub fn reserve(&mut self, job: Ticket) -> Option<SimTime> {
-        self.move_up(job, SimTime::NEVER);
-        self.reservation(job)
+        let task = self.tasks.get_mut(job)?;
+        let Some(hold) = self.machine.find(task.search(SimTime::NEVER)?) else {
+            let kept = task.hold.as_mut()?;
+            kept.searched = self.machine.mark();
+            return Some(kept.span.start);
+        };
+        let start = hold.span.start;
+        if task.hold.as_ref().is_none_or(|old| old.span.start != start) {
+            self.reservations.set(job, start);
+        }
+        task.replace_hold(hold, &mut self.machine);
+        Some(start)
     }
 
     /// The time reserved for the job.
@@ -117,26 +141,14 @@ impl Scheduler<'_> {
     }
 
     /// The jobs whose reserved time has come, in the order in which their reservations last changed.
-    pub fn due(&self) -> Vec<Ticket> {
-        if self.first_reservation > self.now() {
-            return Vec::new();
-        }
-        let mut due: Vec<_> =
-            self.reserved.iter().copied().filter(|&job| self.reservation(job) == Some(self.now())).collect();
-        due.sort_unstable_by_key(|&job| self.tasks[job].reserved_as);
-        due
+    pub fn due(&mut self) -> Vec<Ticket> {
+        self.reservations.due(self.now())
     }
 
     /// Drops every reservation except those of the jobs to `keep`.
     #[inline]
     pub fn keep_reservations(&mut self, mut keep: impl FnMut(Ticket) -> bool) {
-        self.reserved.retain(|&job| {
-            let kept = keep(job);
-            if !kept && let Some(hold) = self.tasks[job].hold.take() {
-                self.machine.give_back(&hold);
-            }
-            kept
-        });
+        self.retain_reservations(|job, _| keep(job));
     }
 }
 
@@ -148,9 +160,8 @@ impl<'a> Scheduler<'a> {
             queue: Queue::new(order),
             started: Vec::new(),
             listed: Vec::new(),
-            reserved: Vec::new(),
-            first_reservation: SimTime::NEVER,
-            reservation_changes: 0,
+            reservations: Reservations::default(),
+            order,
         }
     }
 
@@ -167,73 +178,56 @@ impl<'a> Scheduler<'a> {
 
     #[inline]
     fn rank(&self, job: Ticket) -> Option<Rank> {
-        self.tasks.get(job)?.queued.map(|(_, rank)| rank)
+        self.tasks.get(job)?.queued
     }
 
     #[inline]
     fn find(&mut self, job: Ticket, latest: SimTime) -> Option<Hold> {
-        let task = self.tasks.get(job)?;
-        let (seat, rank) = task.queued.as_ref()?;
-        self.machine.find(Search { class: seat.class, duration: rank.estimate, latest, own: task.hold.as_ref() })
+        self.machine.find(self.tasks.get(job)?.search(latest)?)
     }
 
-    /// Reserves the earliest fit up to `latest`, if there is a new one.
-    #[inline]
-    fn move_up(&mut self, job: Ticket, latest: SimTime) -> bool {
-        let Some(hold) = self.find(job, latest) else { return false };
-        let task = &mut self.tasks[job];
-        match &task.hold {
-            Some(old) => self.machine.give_back(old),
-            None => self.reserved.push(job),
+    fn prune_list(&mut self) {
+        if self.listed.len() > self.queue.len() {
+            self.listed.retain(|&job| self.tasks.get(job).is_some_and(|task| task.queued.is_some()));
         }
-        self.machine.take(&hold);
-        if task.hold.as_ref().is_none_or(|old| old.span != hold.span) {
-            self.reservation_changes += 1;
-            task.reserved_as = self.reservation_changes;
-        }
-        self.first_reservation = self.first_reservation.min(hold.span.start);
-        task.hold = Some(hold);
-        true
-    }
-
-    /// Turns a job's hold into its run.
-    #[inline]
-    fn begin(&mut self, job: Ticket) {
-        self.started.extend(self.rank(job));
-        self.dequeue(job);
-        self.tasks[job].view.start = Some(self.queue.judge.now);
     }
 
     #[inline]
     pub(super) fn enqueue(&mut self, rank: Rank) {
         if self.listed.len() > 2 * self.queue.len() + 64 {
-            self.listed.retain(|&job| self.tasks.get(job).is_some_and(|task| task.queued.is_some()));
+            self.prune_list();
         }
-        let task = &mut self.tasks[rank.ticket];
-        if let Ok(class) = task.class {
-            task.queued = Some((self.queue.insert(class, rank), rank));
-            self.listed.push(rank.ticket);
-        }
+        self.tasks[rank.ticket].queued = Some(rank);
+        self.queue.insert(rank);
+        self.listed.push(rank.ticket);
     }
 
     #[inline]
-    fn dequeue(&mut self, job: Ticket) {
-        let task = &mut self.tasks[job];
-        let Some((seat, rank)) = task.queued.take() else { return };
-        self.queue.remove(seat, &rank);
-        if task.hold.is_some()
-            && let Some(position) = self.reserved.iter().rposition(|&other| other == job)
-        {
-            self.reserved.swap_remove(position);
-        }
+    fn unlist(&mut self, rank: &Rank) {
+        self.queue.remove(rank.ticket, rank.class);
+        self.reservations.remove(rank.ticket);
+    }
+
+    #[inline]
+    fn retain_reservations(&mut self, mut keep: impl FnMut(Ticket, SimTime) -> bool) {
+        self.reservations.retain(|job, start| {
+            let kept = keep(job, start);
+            if !kept && let Some(hold) = self.tasks[job].hold.take() {
+                self.machine.give_back(&hold);
+            }
+            kept
+        });
     }
 
     /// Forgets a job that ended or was cancelled.
     #[inline]
     pub(super) fn dismiss(&mut self, job: Ticket) {
-        self.dequeue(job);
-        if let Some(hold) = &self.tasks[job].hold {
+        let task = &self.tasks[job];
+        if let Some(hold) = &task.hold {
             self.machine.give_back(hold);
+        }
+        if let Some(rank) = task.queued {
+            self.unlist(&rank);
         }
         self.tasks.remove(job);
     }
@@ -241,17 +235,10 @@ impl<'a> Scheduler<'a> {
     /// Lets the reservations lapse that the policy left unused, and tells when the next may be due.
     #[inline]
     pub(super) fn expire_reservations(&mut self) -> SimTime {
-        if self.reserved.is_empty() {
-            self.first_reservation = SimTime::NEVER;
-        } else if self.first_reservation <= self.now() {
-            let mut unused = self.due();
-            unused.sort_unstable();
-            if !unused.is_empty() {
-                self.keep_reservations(|job| unused.binary_search(&job).is_err());
-            }
-            let starts = self.reserved.iter().filter_map(|&job| self.reservation(job));
-            self.first_reservation = starts.min().unwrap_or(SimTime::NEVER);
+        let now = self.now();
+        if self.reservations.first() <= now {
+            self.retain_reservations(|_, start| start > now);
         }
-        self.first_reservation
+        self.reservations.first()
     }
 }

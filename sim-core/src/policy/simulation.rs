@@ -1,5 +1,6 @@
 //! Moves a run from second to second and calls the policy.
 
+use super::agenda::{Agenda, Event, Kind};
 use super::estimate::Estimator;
 use super::gates::Gates;
 use super::ledger::Ledger;
@@ -7,7 +8,6 @@ use super::machine::{Accepted, Machine, Resources, Search};
 use super::tasks::{JobView, Task};
 use super::{Order, Policy, Scheduler, Settings, Ticket};
 use crate::admission::SubmitError;
-use crate::events::EventQueue;
 use crate::reason::Reason;
 use crate::run::{Observer, RunError, RunOptions};
 use crate::schedule::{Pass, State};
@@ -17,22 +17,12 @@ use crate::{JobId, Schedule, Seconds, SimTime, Workload, YEAR};
 /// The jobs between two reports of progress.
 const PROGRESS_STEP: usize = 4096;
 
-/// In their order within a second. Submissions come after the first kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Event {
-    EstimateRunsOut(Ticket),
-    /// Jobs end in the order in which they started, which the number gives.
-    End(u32, Ticket),
-    Cancel(Ticket),
-    GateOpens(Ticket),
-}
-
 pub(super) struct Simulation<'a> {
     workload: &'a Workload,
     policy: &'a mut dyn Policy,
     observer: &'a mut dyn Observer,
     scheduler: Scheduler<'a>,
-    events: EventQueue<Event>,
+    events: Agenda,
     gates: Gates<'a>,
     estimator: Estimator,
     ledger: Ledger,
@@ -60,7 +50,7 @@ impl<'a> Simulation<'a> {
             policy,
             observer,
             scheduler: Scheduler::new(machine, settings.order),
-            events: EventQueue::default(),
+            events: Agenda::default(),
             gates: Gates::new(workload),
             estimator: Estimator::new(settings, workload.jobs.len(), workload.users.len(), options.seed),
             ledger: Ledger::new(workload.jobs.len(), options),
@@ -83,19 +73,22 @@ impl<'a> Simulation<'a> {
         self.scheduler.advance(now);
         workload.already_running.iter().try_for_each(|earlier| self.resume(earlier))?;
         loop {
-            let starts_before = self.starts;
-            self.extend_overrunning_jobs();
+            let (starts_before, has_events) = (self.starts, self.events.any_due(now));
+            if has_events {
+                self.extend_overrunning_jobs();
+            }
             while let Some(job) = arrivals.next_if(|job| submit(job) <= now) {
                 self.submit(job)?;
             }
-            let had_events = self.handle_events();
+            self.handle_events();
             self.policy.schedule(&mut self.scheduler);
             self.launch_started();
             let reservation = self.scheduler.expire_reservations();
-            let next = self.events.peek().map(|(time, _)| time).into_iter().chain(arrivals.peek().map(submit)).min();
+            let next = self.events.next_time(|ticket| self.scheduler.tasks.get(ticket).is_some());
+            let next = next.min(arrivals.peek().map_or(SimTime::NEVER, submit));
             // A policy that only ever reserves must not keep an empty cluster going.
-            let stalled = !had_events && self.starts == starts_before && self.running == 0;
-            let next = next.or((!stalled).then_some(reservation)).map_or(SimTime::NEVER, |next| next.min(reservation));
+            let stalled = !has_events && self.starts == starts_before && self.running == 0;
+            let next = if stalled && next == SimTime::NEVER { next } else { next.min(reservation) };
             if next > now {
                 self.note_reasons();
             }
@@ -114,20 +107,19 @@ impl<'a> Simulation<'a> {
         self.scheduler.now()
     }
 
-    /// Takes the next event of this second if it is of the wanted kind.
+    /// Takes the next event of this second, up to a kind.
     #[inline]
-    fn next_event(&mut self, wanted: impl Fn(Event) -> bool) -> Option<Event> {
-        self.events.peek().filter(|&(time, event)| time <= self.now() && wanted(event))?;
-        self.events.pop().map(|(_, event)| event)
+    fn next_event(&mut self, last: Kind) -> Option<Event> {
+        let now = self.now();
+        std::iter::from_fn(|| self.events.pop_due(now, last))
+            .find(|event| self.scheduler.tasks.get(event.ticket).is_some())
     }
 
     /// Plans with the limit for each job whose estimate runs out now. The policy hears of it once all are in the plan.
     #[inline]
     fn extend_overrunning_jobs(&mut self) {
         let mut extended = false;
-        while let Some(Event::EstimateRunsOut(ticket)) =
-            self.next_event(|event| matches!(event, Event::EstimateRunsOut(_)))
-        {
+        while let Some(Event { ticket, .. }) = self.next_event(Kind::EstimateRunsOut) {
             self.scheduler.keep_reservations(|_| false);
             let (now, task) = (self.now(), &mut self.scheduler.tasks[ticket]);
             let (Some(start), Some(hold)) = (task.view.start, &mut task.hold) else { continue };
@@ -145,18 +137,15 @@ impl<'a> Simulation<'a> {
     }
 
     #[inline]
-    fn handle_events(&mut self) -> bool {
-        let mut any = false;
-        while let Some(event) = self.next_event(|_| true) {
-            any = true;
-            match event {
-                Event::End(_, ticket) => self.end(ticket),
-                Event::Cancel(ticket) => self.cancel(ticket),
-                Event::GateOpens(ticket) => self.try_gates(ticket),
-                Event::EstimateRunsOut(_) => unreachable!("estimates last a second or more, and run out first"),
+    fn handle_events(&mut self) {
+        while let Some(Event { kind, ticket, .. }) = self.next_event(Kind::GateOpens) {
+            match kind {
+                Kind::End => self.end(ticket),
+                Kind::Cancel => self.leave(ticket, State::Cancelled),
+                Kind::GateOpens => self.try_gates(ticket),
+                Kind::EstimateRunsOut => unreachable!("estimates last a second or more, and run out first"),
             }
         }
-        any
     }
 
     /// Accepts or refuses a job, and hands each of its tasks to `then`.
@@ -190,21 +179,11 @@ impl<'a> Simulation<'a> {
         let estimate = self.estimator.estimate(job, user, runtime, limit);
         let view = JobView { job, user, submit, size, limit, estimate, start: None };
         let reason = (Reason::None, now);
-        let task = |ticket| Task {
-            ticket,
-            view,
-            class,
-            runtime,
-            queued: None,
-            hold: None,
-            reserved_as: 0,
-            started_as: 0,
-            held_by: Reason::None,
-            reason,
-        };
+        let task =
+            |ticket| Task { ticket, view, class, runtime, queued: None, hold: None, held_by: Reason::None, reason };
         let ticket = self.scheduler.tasks.insert(record, task);
         if let Some(cancel) = submission.cancel {
-            self.events.schedule(cancel.max(now), Event::Cancel(ticket));
+            self.events.schedule(cancel.max(now), Kind::Cancel, ticket);
         }
         ticket
     }
@@ -245,12 +224,12 @@ impl<'a> Simulation<'a> {
         let Some(task) = self.scheduler.tasks.get(ticket).filter(held) else { return };
         let reason = match (task.class, self.gates.pass(ticket, self.ledger.records(), self.scheduler.now())) {
             (_, Err(closed)) => {
-                closed.until.into_iter().for_each(|time| self.events.schedule(time, Event::GateOpens(ticket)));
+                closed.until.into_iter().for_each(|time| self.events.schedule(time, Kind::GateOpens, ticket));
                 closed.reason
             }
             (Err(never), _) => never,
-            (Ok(_), Ok(())) => {
-                let rank = self.order.rank(ticket, &task.view, self.first_submit, 0);
+            (Ok(class), Ok(())) => {
+                let rank = self.order.rank(ticket, class, &task.view, self.first_submit, 0);
                 self.scheduler.enqueue(rank);
                 self.policy.job_queued(&mut self.scheduler, ticket);
                 self.launch_started();
@@ -267,7 +246,7 @@ impl<'a> Simulation<'a> {
         if self.scheduler.started.is_empty() {
             return;
         }
-        let head = self.scheduler.queue.head();
+        let head = self.scheduler.queue.head().copied();
         let mut started = std::mem::take(&mut self.scheduler.started);
         for rank in started.drain(..) {
             let overtook = head.is_some_and(|head| self.scheduler.queue.judge.ahead(&head, &rank));
@@ -287,8 +266,7 @@ impl<'a> Simulation<'a> {
         self.ledger.started(task, start, pass);
         self.starts += 1;
         self.running += 1;
-        self.events.schedule((start + task.duration()).max(now), Event::End(self.starts, ticket));
-        task.started_as = self.starts;
+        self.events.schedule((start + task.duration()).max(now), Kind::End, ticket);
         self.watch_estimate(ticket, start);
         self.moved_on(ticket);
     }
@@ -297,7 +275,7 @@ impl<'a> Simulation<'a> {
     fn watch_estimate(&mut self, ticket: Ticket, start: SimTime) {
         let task = &self.scheduler.tasks[ticket];
         if task.duration() > task.view.estimate {
-            self.events.schedule(start + task.view.estimate, Event::EstimateRunsOut(ticket));
+            self.events.schedule(start + task.view.estimate, Kind::EstimateRunsOut, ticket);
         }
     }
 
@@ -310,19 +288,8 @@ impl<'a> Simulation<'a> {
             (false, 0) => State::Completed,
             (false, _) => State::Failed,
         };
-        if submission.cancel.is_some() {
-            self.events.cancel(Event::Cancel(ticket));
-        }
         self.estimator.learn(task.view.user, task.duration());
         self.leave(ticket, state);
-    }
-
-    fn cancel(&mut self, ticket: Ticket) {
-        let end = Event::End(self.scheduler.tasks[ticket].started_as, ticket);
-        for event in [end, Event::EstimateRunsOut(ticket), Event::GateOpens(ticket)] {
-            self.events.cancel(event);
-        }
-        self.leave(ticket, State::Cancelled);
     }
 
     #[inline]
@@ -345,7 +312,7 @@ impl<'a> Simulation<'a> {
         let now = self.now();
         self.gates.moved_on(ticket, &self.ledger.records()[ticket.record()], now);
         while let Some(woken) = self.gates.woken.pop() {
-            self.events.schedule(now, Event::GateOpens(woken));
+            self.events.schedule(now, Kind::GateOpens, woken);
         }
     }
 

@@ -2,9 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::machine::{ClassId, Hold, Size};
+use super::machine::{ClassId, Hold, Machine, Resources, Search, Size};
 use super::order::Rank;
-use super::queue::Seat;
 use crate::reason::Reason;
 use crate::{JobId, Limit, Seconds, SimTime, UserId};
 
@@ -18,7 +17,8 @@ impl Ticket {
         (self.0 >> 32) as usize
     }
 
-    fn slot(self) -> usize {
+    /// A small number that no other job has at the same time.
+    pub(super) fn slot(self) -> usize {
         self.0 as u32 as usize
     }
 }
@@ -48,14 +48,10 @@ pub(super) struct Task {
     pub view: JobView,
     pub class: Result<ClassId, Reason>,
     pub runtime: Seconds,
-    /// Where it is while it is in the policy's queue.
-    pub queued: Option<(Seat, Rank)>,
+    /// Its standing while it is in the policy's queue.
+    pub queued: Option<Rank>,
     /// Its reservation, or what it runs on.
     pub hold: Option<Hold>,
-    /// Counts the changes of all reservations up to the last of its own.
-    pub reserved_as: u64,
-    /// Counts all starts up to its own.
-    pub started_as: u32,
     /// What holds it now. It becomes the pending reason if it outlasts the second.
     pub held_by: Reason,
     /// Its pending reason, and since when it has had that.
@@ -63,6 +59,22 @@ pub(super) struct Task {
 }
 
 impl Task {
+    /// The search for a start up to `latest`, if it is in the queue.
+    #[inline]
+    pub fn search(&self, latest: SimTime) -> Option<Search<'_>> {
+        let rank = self.queued.as_ref()?;
+        Some(Search { class: rank.class, duration: rank.estimate, latest, own: self.hold.as_ref() })
+    }
+
+    #[inline]
+    pub fn replace_hold(&mut self, hold: Hold, machine: &mut Machine<'_>) {
+        match &self.hold {
+            Some(old) => machine.exchange(old, &hold),
+            None => machine.take(&hold),
+        }
+        self.hold = Some(hold);
+    }
+
     /// How long it runs unless it is cancelled.
     pub fn duration(&self) -> Seconds {
         self.view.limit.seconds().map_or(self.runtime, |limit| limit.min(self.runtime))

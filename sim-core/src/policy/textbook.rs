@@ -26,7 +26,7 @@ impl Policy for Backfilling {
         let head = scheduler.head();
         scheduler.keep_reservations(|job| Some(job) == head);
         Fcfs.schedule(scheduler);
-        if !scheduler.has_room() {
+        if !scheduler.may_start_any() {
             return;
         }
         let mut blocked = None;

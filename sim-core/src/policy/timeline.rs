@@ -1,96 +1,93 @@
 //! A value that changes in steps over time.
 
-use std::ops::Range;
-
 use crate::SimTime;
 use crate::metrics::Span;
 
-/// Steps in order of time, no two neighbours equal. The last lasts for ever.
+/// Steps of which no two neighbours are equal. The last lasts for ever.
+///
+/// They are stored latest first, because most changes are near the present and so move few others.
 #[derive(Clone, Debug)]
 pub(super) struct Timeline<T> {
-    starts: Vec<SimTime>,
-    values: Vec<T>,
+    steps: Vec<(SimTime, T)>,
 }
 
 impl<T: Clone + PartialEq> Timeline<T> {
     pub fn constant(value: T) -> Self {
-        Self { starts: vec![SimTime(i64::MIN)], values: vec![value] }
+        Self { steps: vec![(SimTime(i64::MIN), value)] }
     }
 
-    /// When each step starts.
-    pub fn starts(&self) -> &[SimTime] {
-        &self.starts
-    }
-
-    /// Each step's value.
-    pub fn values(&self) -> &[T] {
-        &self.values
-    }
-
-    /// The step that holds this moment.
+    /// The first step, with its start.
     #[inline]
-    pub fn step_at(&self, time: SimTime) -> usize {
-        match self.starts.get(1) {
-            Some(&second) if second <= time => self.starts.partition_point(|&start| start <= time) - 1,
-            _ => 0,
-        }
+    pub fn present(&self) -> &(SimTime, T) {
+        &self.steps[self.steps.len() - 1]
+    }
+
+    /// When the last step but one starts, unless there is only one.
+    pub fn last_start_but_one(&self) -> Option<SimTime> {
+        self.steps.get(1).map(|&(start, _)| start)
+    }
+
+    /// The steps in order of time, with their starts.
+    #[inline]
+    pub fn steps(&self) -> impl Iterator<Item = &(SimTime, T)> {
+        self.steps.iter().rev()
+    }
+
+    /// The steps from the one that holds this moment.
+    #[inline]
+    pub fn steps_from(&self, time: SimTime) -> impl Iterator<Item = &(SimTime, T)> {
+        self.steps[..=self.position(time)].iter().rev()
     }
 
     /// The value at a moment.
     #[inline]
     pub fn at(&self, time: SimTime) -> &T {
-        &self.values[self.step_at(time)]
+        &self.steps[self.position(time)].1
     }
 
-    /// When the step after this moment's starts.
-    pub fn next_change(&self, time: SimTime) -> Option<SimTime> {
-        self.starts.get(self.step_at(time) + 1).copied()
-    }
-
-    /// The steps that overlap a span of at least a second.
-    pub fn steps_in(&self, span: Span) -> Range<usize> {
-        self.step_at(span.start)..self.step_at(span.end - 1) + 1
+    #[inline]
+    fn position(&self, time: SimTime) -> usize {
+        match self.steps[..] {
+            [.., (second, _), _] if second <= time => self.steps.partition_point(|&(start, _)| start > time),
+            _ => self.steps.len() - 1,
+        }
     }
 
     /// Drops the past, so that the first step starts now.
     #[inline]
     pub fn advance(&mut self, now: SimTime) {
-        let past = self.step_at(now);
-        if past > 0 {
-            self.starts.drain(..past);
-            self.values.drain(..past);
-        }
-        self.starts[0] = now;
+        let present = self.position(now);
+        self.steps.truncate(present + 1);
+        self.steps[present].0 = now;
     }
 
     /// Applies a reversible change to what is left of a span.
     #[inline]
-    pub fn change(&mut self, span: Span, change: impl FnMut(&mut T)) {
-        let start = span.start.max(self.starts[0]);
-        if start < span.end {
-            let (first, after) = (self.split_at(start), self.split_at(span.end));
-            self.values[first..after].iter_mut().for_each(change);
-            self.join_to_previous(after);
-            self.join_to_previous(first);
+    pub fn change(&mut self, span: Span, mut change: impl FnMut(&mut T)) {
+        let start = span.start.max(self.present().0);
+        if start >= span.end {
+            return;
         }
-    }
-
-    #[inline]
-    fn split_at(&mut self, time: SimTime) -> usize {
-        let step = self.step_at(time);
-        if self.starts[step] == time {
-            return step;
+        let mut first = self.position(start);
+        if self.steps[first].0 < start {
+            self.steps.insert(first, (start, self.steps[first].1.clone()));
         }
-        self.starts.insert(step + 1, time);
-        self.values.insert(step + 1, self.values[step].clone());
-        step + 1
-    }
-
-    #[inline]
-    fn join_to_previous(&mut self, step: usize) {
-        if step > 0 && self.values[step] == self.values[step - 1] {
-            self.starts.remove(step);
-            self.values.remove(step);
+        let mut last = first;
+        while last > 0 && self.steps[last - 1].0 < span.end {
+            change(&mut self.steps[last].1);
+            last -= 1;
+        }
+        let unchanged = self.steps[last].1.clone();
+        change(&mut self.steps[last].1);
+        if last == 0 || self.steps[last - 1].0 > span.end {
+            self.steps.insert(last, (span.end, unchanged));
+            first += 1;
+        } else if self.steps[last - 1].1 == self.steps[last].1 {
+            self.steps.remove(last - 1);
+            first -= 1;
+        }
+        if self.steps.get(first + 1).is_some_and(|(_, before)| *before == self.steps[first].1) {
+            self.steps.remove(first);
         }
     }
 }

@@ -45,12 +45,6 @@ impl Tournament {
         self.matches[ROOT].is_empty()
     }
 
-    /// The least estimate of any job.
-    #[inline]
-    pub fn shortest(&self) -> Seconds {
-        self.matches[ROOT].shortest
-    }
-
     /// Adds a job and tells its seat.
     #[inline]
     pub fn insert(&mut self, rank: Rank, judge: Judge) -> u32 {
@@ -79,9 +73,9 @@ impl Tournament {
     }
 
     /// Gives every job a new rank.
-    pub fn rerank(&mut self, judge: Judge, mut rerank: impl FnMut(&Rank) -> Rank) {
+    pub fn rerank(&mut self, judge: Judge, mut rerank: impl FnMut(&mut Rank)) {
         for leaf in self.matches[self.matches.len() / 2..].iter().filter(|leaf| !leaf.is_empty()) {
-            self.seats[leaf.winner as usize] = rerank(&self.seats[leaf.winner as usize]);
+            rerank(&mut self.seats[leaf.winner as usize]);
         }
         self.play_all(judge);
     }
