@@ -151,6 +151,8 @@ behaviours! {
     refuses_exclusive_with_oversubscribe: v(23, 2, 0)..,
     /// The client refuses more tasks than threads per core.
     refuses_tasks_beyond_threads: v(23, 2, 0)..,
+    /// A constraint with a count and other features needs brackets.
+    counts_need_brackets: v(23, 2, 0)..,
     /// `--hint` gives way to `--sockets-per-node` and `--cores-per-socket`.
     hint_yields_to_socket_options: v(25, 11, 0)..,
     /// The client derives the node count from `--ntasks` and `--ntasks-per-node`.
@@ -164,13 +166,13 @@ behaviours! {
     /// The fewest CPUs of a job include those of `--cpus-per-gpu`.
     minimum_counts_cpus_per_gpu: v(24, 5, 0)..,
     /// They also cover the tasks that the GPU options imply.
-    minimum_counts_derived_tasks: v(25, 5, 0)..,
+    minimum_counts_derived_tasks: v(25, 5, 1)..,
     /// A task count caps the node count, and fewer tasks than nodes are refused.
     tasks_bound_nodes: v(26, 5, 0)..,
     /// A job outside its partition's node limits is accepted without a fit test.
     node_limit_skips_fit_test: v(25, 11, 2)..,
     /// `--mem` above `MaxMemPerCPU` raises the job's total CPUs, not only those per node.
-    memory_limit_raises_total_cpus: v(24, 11, 0)..,
+    memory_limit_raises_total_cpus: v(24, 11, 4)..,
 
     /// Memory per CPU is charged on every thread of a core, even if the job may not use them.
     charges_memory_for_unused_threads: ..v(20, 11, 0),
@@ -183,17 +185,17 @@ behaviours! {
     /// `--mem=0` takes the smallest node's memory on every node.
     all_memory_is_the_smallest_nodes: ..v(22, 5, 1),
     /// `MaxCPUsPerNode` and `MaxCPUsPerSocket` count every unavailable core where the partition has no job.
-    cpu_caps_count_foreign_cores: ..v(25, 5, 0),
-    /// A job with generic resources is offered every free core, not only whole tasks' worth.
-    gres_jobs_see_all_cores: v(23, 2, 0)..,
+    cpu_caps_count_foreign_cores: v(24, 11, 1)..v(25, 5, 1),
+    /// A node offers a job every free core, not only those of whole tasks.
+    offers_every_core: v(22, 5, 5)..v(23, 2, 3),
     /// Devices limit a node's tasks, and tasks its devices, while nodes are chosen.
     balances_tasks_and_devices: v(23, 11, 0)..,
     /// A node is offered no more tasks, or devices for them, than the whole job has.
-    offers_stop_at_job_size: v(25, 5, 0)..,
+    offers_stop_at_job_size: v(25, 11, 0)..,
     /// The strict pass estimates CPUs per GPU from the task count.
     estimates_cpus_per_gpu: v(23, 2, 2)..,
     /// A resource without a plug-in has no say in the choice of cores.
-    plain_counts_leave_cores_alone: v(25, 5, 0)..,
+    plain_counts_leave_cores_alone: v(26, 5, 0)..,
     /// `enforce-binding` drops sockets until no more are left than the tasks need.
     binding_drops_spare_sockets: ..v(25, 11, 0),
     /// A device counts on every socket that it is bound to, not only the first.
@@ -205,21 +207,21 @@ behaviours! {
     /// The least loaded node is the one with the largest share of free CPUs, not the most.
     least_loaded_by_share: v(22, 5, 0)..,
     /// A scan for the least loaded node trims every offer that it passes.
-    least_loaded_scan_trims_offers: ..v(25, 5, 0),
+    least_loaded_scan_trims_offers: ..v(25, 11, 0),
     /// A retry drops one node, the smallest by CPUs times GPUs; earlier, all of the smallest by their sum.
     retries_drop_one_node: v(25, 11, 0)..,
     /// A switch tree never gives a job more than its maximum of nodes.
-    tree_stops_at_max_nodes: v(25, 5, 0)..,
+    tree_stops_at_max_nodes: v(26, 5, 0)..,
     /// The task count sizes an allocation; earlier, the CPU count did.
-    task_count_sizes_allocation: v(23, 2, 0)..,
+    task_count_sizes_allocation: v(24, 11, 1)..,
     /// `--ntasks-per-node` sizes an allocation even beside `--ntasks`.
     tasks_per_node_sizes_allocation: v(25, 5, 0)..,
     /// Tasks or devices that find no room fail the attempt; earlier, the job went without.
-    unplaced_tasks_fail: v(23, 2, 0)..,
+    unplaced_tasks_fail: v(24, 11, 0)..,
     /// Likewise devices that are asked for per node, socket or task.
-    unplaced_devices_fail: v(25, 5, 0)..,
+    unplaced_devices_fail: v(25, 11, 0)..,
     /// Devices follow every task that a socket could hold, not only those that it gets.
-    devices_follow_task_slots: v(25, 5, 0)..,
+    devices_follow_task_slots: v(25, 11, 0)..,
     /// An estimate ranks booting nodes with those that are off.
     estimates_rank_booting_nodes_last: v(25, 5, 0)..,
 }

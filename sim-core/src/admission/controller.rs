@@ -166,7 +166,10 @@ impl Controller {
             (options.resources.constraint.as_ref(), SubmitError::InvalidFeature),
             (preference, SubmitError::InvalidPreference),
         ] {
-            if let Some(name) = constraint.and_then(|constraint| self.features(site).unknown(constraint)) {
+            let Some(constraint) = constraint else { continue };
+            if site.release.behaviours().counts_need_brackets && !Features::counts_are_bracketed(constraint) {
+                return Err(error.because(Cause::Options));
+            } else if let Some(name) = self.features(site).unknown(constraint) {
                 return Err(error.because(Cause::UnknownFeature(name.clone())));
             }
         }

@@ -35,6 +35,21 @@ impl Features {
         }
     }
 
+    /// Whether every count stands in brackets, or is the whole constraint.
+    pub fn counts_are_bracketed(constraint: &Constraint) -> bool {
+        fn has_bare_count(constraint: &Constraint) -> bool {
+            match constraint {
+                Constraint::Feature(_) | Constraint::OneOf(_) => false,
+                Constraint::And(left, right) | Constraint::Or(left, right) => {
+                    has_bare_count(left) || has_bare_count(right)
+                }
+                Constraint::Counted(..) => true,
+            }
+        }
+        matches!(constraint, Constraint::Counted(inner, _) if matches!(**inner, Constraint::Feature(_)))
+            || !has_bare_count(constraint)
+    }
+
     /// Narrows a job's choice of nodes to a constraint.
     pub fn apply(&self, constraint: &Constraint, choice: &mut NodeChoice) {
         let mut bracketed = None;

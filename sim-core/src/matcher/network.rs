@@ -120,7 +120,7 @@ impl Blocks {
         let first_size = blocks.iter().map(|block| block.len() as u32).find(|&size| size > 0);
         let base_size = sizes.first().copied().or(first_size).unwrap_or(1).max(1);
         let levels = match sizes {
-            [] => (0..16).collect(),
+            [] => (0..=4).collect(),
             _ => sizes.iter().map(|size| (size / base_size).max(1).ilog2()).collect(),
         };
         Self { block_of, count: blocks.len(), base_size, levels }

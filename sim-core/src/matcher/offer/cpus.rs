@@ -90,36 +90,10 @@ pub(super) fn offer(
     let mut counter =
         CoreYield::new(threads, (job.tasks_own_their_cores(threads) && !every_thread).then_some(size.cpus_per_task));
     let mut left = usable;
-    if near_devices.contains(&true) {
-        deal_near_devices(cores, near_devices, most, threads, &mut counter, &mut left);
-    } else {
-        cores.iter_mut().for_each(|cores| *cores = counter.cover(&mut left, most.min(*cores)));
-    }
+    cores.iter_mut().for_each(|cores| *cores = counter.cover(&mut left, most.min(*cores)));
     let cpus = (usable - left).min(allowance.unwrap_or(u32::MAX));
     let needed = job.cpus_for_node_tasks();
     if cpus < needed { Err(Miss::Cpus { needed, usable: cpus }) } else { Ok(cpus) }
-}
-
-/// The sockets that devices need go first, each with an even part if they hold more than the job can use.
-fn deal_near_devices(
-    cores: &mut [u32],
-    near: &[bool],
-    most: u32,
-    threads: u32,
-    counter: &mut CoreYield,
-    left: &mut u32,
-) {
-    let marked = || cores.iter().zip(near).filter(|&(_, &near)| near).map(|(&cores, _)| cores);
-    let plenty = marked().sum::<u32>() * threads > *left;
-    let part = if plenty { *left / marked().count() as u32 / threads + 1 } else { u32::MAX };
-    let first_round = |cores: u32| cores.min(most).min(part);
-    for cores in marked() {
-        counter.cover(left, first_round(cores));
-    }
-    for (cores, &near) in cores.iter_mut().zip(near) {
-        let given = if near { first_round(*cores) } else { 0 };
-        *cores = given + counter.cover(left, most.min(*cores) - given);
-    }
 }
 
 #[inline]
@@ -160,7 +134,7 @@ fn usable_cpus(job: &Job<'_>, cores: &[u32], threads: u32) -> Result<u32, Miss> 
     if job.terms.open && demand.cpus_per_gpu.is_none() {
         tasks = tasks.min(size.tasks_per_node.unwrap_or(u32::MAX));
     }
-    let mut cpus = if !job.gres.is_empty() && job.cluster.release.gres_jobs_see_all_cores {
+    let mut cpus = if !job.gres.is_empty() || job.cluster.release.offers_every_core {
         free
     } else if each == 1 {
         tasks

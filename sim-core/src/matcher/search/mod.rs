@@ -136,11 +136,8 @@ impl<'a> Search<'a> {
     pub fn run(mut self, usage: &impl Usage, view: View<'_>) -> Result<(), Shortfall> {
         let (job, size) = (self.job, self.job.size);
         let packs_at_end = job.cluster.selection.pack_serial_at_end && size.min_cpus == 1;
-        if size.max_nodes == 1
-            && job.cluster.release.one_node_takes_first_fit
-            && !job.demand.rules.least_loaded
-            && !packs_at_end
-        {
+        let has_strategy = job.demand.rules.least_loaded || job.demand.nodes.spread || packs_at_end;
+        if size.max_nodes == 1 && job.cluster.release.one_node_takes_first_fit && !has_strategy {
             return self.first_fit(usage, view);
         }
         let mut last = LastOffer::default();
@@ -254,6 +251,7 @@ impl<'a> Search<'a> {
         let mut last = LastOffer::default();
         for strict in [true, false] {
             self.strict = strict;
+            self.left = Budget::new(self.job, 1, 1, 1);
             self.shortfall = Shortfall { nodes_needed: 1, ..Shortfall::default() };
             let mut next_rank = Some(0);
             while let Some(rank) = next_rank.take() {
@@ -286,7 +284,9 @@ impl<'a> Search<'a> {
         let Some(offer) = self.examine(node, usage, view, last) else { return false };
         self.shortfall.nodes_suitable += 1;
         self.enlist(node, offer);
-        self.left = Budget::new(self.job, 1, 1, 1);
+        // Slurm goes on counting the devices of the nodes that it has turned down.
+        let taken = std::mem::take(&mut self.left.taken);
+        self.left = Budget { taken, ..Budget::new(self.job, 1, 1, 1) };
         let quote = self.quote(0);
         self.take(0, quote) && self.left.covers_amounts(self.job)
     }

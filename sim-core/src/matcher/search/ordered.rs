@@ -134,20 +134,21 @@ impl Search<'_> {
         self.conclude(SHORT)
     }
 
+    /// Every rank gives at least one node in each round, even once the job has all that it may have.
     fn plan_spread(&mut self, order: &[usize], planned: &mut [u32]) {
         let each = self.job.size.cpus_per_task;
-        let mut next = order.iter();
         loop {
-            let mut added = false;
-            while self.left.room > 0
-                && !(added && self.left.wanted <= 0)
-                && let Some(&index) = next.next()
-            {
-                planned[index] = each;
-                added = self.book(index, each);
+            let (before, mut finished_rank) = (self.left.room, None);
+            for &index in order.iter().filter(|_| before != 0) {
+                let rank = Some(self.work.candidates[index].rank);
+                if planned[index] == 0 && rank != finished_rank {
+                    planned[index] = each;
+                    self.book(index, each);
+                    finished_rank = rank.filter(|_| self.left.room == 0 || self.left.wanted <= 0);
+                }
             }
             while self.left.cpus > 0 && self.deal_round(planned) {}
-            if !added || self.left.covers_amounts(self.job) {
+            if self.left.room == before || self.left.covers_amounts(self.job) {
                 return;
             }
         }
