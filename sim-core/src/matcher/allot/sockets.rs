@@ -89,7 +89,8 @@ fn best_fit(job: &Job<'_>, class: &Class, offered: &[u32], mut cpus: u32) -> Per
     let (threads, each) = (job.threads(class), job.size.cpus_per_task);
     let needed =
         if job.tasks_own_their_cores(threads) { cpus / each * each.div_ceil(threads) } else { cpus.div_ceil(threads) };
-    if offered.iter().sum::<u32>() < needed {
+    // Slurm leaves the whole offer to a node that got no task.
+    if cpus == 0 || offered.iter().sum::<u32>() < needed {
         return PerSocket::from_slice(offered);
     }
     let mut open = on_fewest_boards(class, offered, needed);

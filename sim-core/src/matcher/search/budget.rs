@@ -20,7 +20,7 @@ pub(super) struct Budget {
     pub needed: i64,
     pub room: i64,
     /// Tasks not yet given devices.
-    tasks: i64,
+    pub tasks: i64,
     /// Whether the job counts some resource over all its nodes, and the units that it has of each.
     pub counts_devices: bool,
     pub taken: SmallVec<[u64; 2]>,
