@@ -25,7 +25,7 @@ mod selection;
 mod shortcut;
 mod submission;
 mod timers;
-mod tres;
+pub(crate) mod tres;
 
 use std::borrow::Cow;
 

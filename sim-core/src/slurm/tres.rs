@@ -8,7 +8,7 @@ use crate::site::Partition;
 use crate::{PartitionId, Site};
 
 /// An amount of each tracked resource, in the order in which limits test them.
-pub(super) type Tres = SmallVec<[u64; 6]>;
+pub(crate) type Tres = SmallVec<[u64; 6]>;
 
 pub(super) const CPU: usize = 0;
 pub(super) const MEMORY: usize = 1;
@@ -16,7 +16,7 @@ pub(super) const NODE: usize = 2;
 pub(super) const BILLING: usize = 3;
 
 /// The resources that the site tracks.
-pub(super) struct TresTable {
+pub(crate) struct TresTable {
     names: Vec<String>,
     /// Where each of the matcher's generic resources and each licence is tracked, if it is.
     gres: Vec<Option<usize>>,

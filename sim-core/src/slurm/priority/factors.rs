@@ -142,7 +142,7 @@ impl Formula {
         }
     }
 
-    pub(in crate::slurm) fn tres_term(&self, requested: &Tres, partition: PartitionId) -> f64 {
+    pub fn tres_term(&self, requested: &Tres, partition: PartitionId) -> f64 {
         let share = |position: usize| match self.partition_totals[partition][position] {
             _ if self.settings.flags.no_normal_tres => requested[position] as f64,
             0 => 0.0,

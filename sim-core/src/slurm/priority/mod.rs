@@ -56,6 +56,19 @@ impl Ranking {
         }
     }
 
+    /// Resets or decays usage at the start of a period, and tells what is left of it.
+    pub fn begin_period(&mut self, site: &Site, now: SimTime) -> f64 {
+        let mut factor = self.decay_per_period;
+        if let Some(period) = site.priority.reset.filter(|_| now >= self.next_reset) {
+            self.next_reset = calendar::next_reset(period, site.calendar, now);
+            self.fair_share.decay(0.0);
+            factor = 0.0;
+        }
+        self.fair_share.begin_period();
+        self.fair_share.decay(factor);
+        factor
+    }
+
     /// What is left of usage after so long.
     pub fn decay_over(&self, seconds: Seconds) -> f64 {
         if seconds == self.period { self.decay_per_period } else { self.decay_per_second.powf(seconds as f64) }
@@ -142,7 +155,10 @@ impl Controller<'_> {
         let mut keys = std::mem::take(&mut self.spare_keys);
         self.queue.drop_withdrawn();
         if self.tracks_usage() {
-            self.age_usage();
+            let factor = self.ranking.begin_period(&self.site, self.now);
+            if self.limits.count_time {
+                self.limits.decay(&self.site.accounting, factor);
+            }
             // Classic fair share reads a user's usage partway through the charges, so their order matters.
             let interleaved = !self.ranking.fair_share.uses_tree();
             keys.extend(self.cluster.by_end.iter().map(|running| running.job));
@@ -179,20 +195,6 @@ impl Controller<'_> {
         }
         if changed {
             self.reorder_queue();
-        }
-    }
-
-    fn age_usage(&mut self) {
-        let mut factor = self.ranking.decay_per_period;
-        if let Some(period) = self.site.priority.reset.filter(|_| self.now >= self.ranking.next_reset) {
-            self.ranking.next_reset = calendar::next_reset(period, self.site.calendar, self.now);
-            self.ranking.fair_share.decay(0.0);
-            factor = 0.0;
-        }
-        self.ranking.fair_share.begin_period();
-        self.ranking.fair_share.decay(factor);
-        if self.limits.count_time {
-            self.limits.decay(&self.site.accounting, factor);
         }
     }
 
