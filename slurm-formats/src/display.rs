@@ -12,11 +12,13 @@ use crate::hostlist;
 /// A placement as `scontrol -d show job` lists it: nodes, CPU ids, memory and GRES, with equal neighbours merged.
 pub fn layout(site: &Site, placement: &Placement) -> String {
     let nodes = placement.layout(site);
-    let alike = |a: &NodeLayout, b: &NodeLayout| (&a.cpu_ids, a.memory, &a.gres) == (&b.cpu_ids, b.memory, &b.gres);
+    let alike = |a: &NodeLayout, b: &NodeLayout| {
+        (&a.cpu_ids, a.memory, &a.gres, &a.gpu_parts) == (&b.cpu_ids, b.memory, &b.gres, &b.gpu_parts)
+    };
     let groups = nodes.chunk_by(alike).map(|group| {
         let names = hostlist::of_nodes(site, group.iter().map(|share| share.node));
-        let NodeLayout { cpu_ids, memory, gres, .. } = &group[0];
-        let gres: Vec<String> = gres.iter().map(|(amount, devices)| gres_text(amount, devices)).collect();
+        let NodeLayout { cpu_ids, memory, gres, gpu_parts, .. } = &group[0];
+        let gres: Vec<String> = gres.iter().map(|(amount, devices)| gres_text(amount, devices, gpu_parts)).collect();
         format!("{names} {} {} {}", ranges(cpu_ids), memory.0, gres.join(",")).trim_end().to_owned()
     });
     groups.collect::<Vec<_>>().join("; ")
@@ -41,7 +43,15 @@ pub fn ranges(numbers: &[u32]) -> String {
     runs.collect::<Vec<_>>().join(",")
 }
 
-fn gres_text(GresCount { name, model, count }: &GresCount, devices: &[u32]) -> String {
+fn gres_text(GresCount { name, model, count }: &GresCount, devices: &[u32], gpu_parts: &[(u64, u64)]) -> String {
+    let is_part = matches!(name.as_str(), "shard" | "mps");
     let name = model.as_ref().map_or_else(|| name.clone(), |model| format!("{name}:{model}"));
-    if devices.is_empty() { format!("{name}(CNT:{count})") } else { format!("{name}:{count}(IDX:{})", ranges(devices)) }
+    if is_part {
+        let parts: Vec<String> = gpu_parts.iter().map(|(held, all)| format!("{held}/{all}")).collect();
+        format!("{name}:{count}({})", parts.join(","))
+    } else if devices.is_empty() {
+        format!("{name}(CNT:{count})")
+    } else {
+        format!("{name}:{count}(IDX:{})", ranges(devices))
+    }
 }

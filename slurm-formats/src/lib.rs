@@ -9,6 +9,7 @@ pub mod hostlist;
 mod keys;
 mod notes;
 mod origin;
+mod saved;
 pub mod sbatch;
 mod setup;
 mod site_files;

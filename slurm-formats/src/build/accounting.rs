@@ -109,7 +109,7 @@ fn for_cluster<'a>(mut edits: Vec<&'a Edit>, name: &str) -> Result<Vec<&'a Edit>
         edits.retain(|edit| edit.clusters.is_empty() || is_ours(edit));
         return Ok(edits);
     }
-    let saved = || edits.iter().filter(|edit| edit.source < Source::Typed && !edit.clusters.is_empty());
+    let saved = || edits.iter().filter(|edit| edit.source.is_saved() && !edit.clusters.is_empty());
     let clusters: BTreeSet<&str> = saved().map(|edit| edit.clusters[0].as_str()).collect();
     match saved().next().filter(|_| clusters.len() > 1) {
         Some(edit) => {
@@ -123,7 +123,7 @@ fn for_cluster<'a>(mut edits: Vec<&'a Edit>, name: &str) -> Result<Vec<&'a Edit>
 
 fn load(database: &mut Database, mut edits: Vec<&Edit>, notes: &mut Notes) -> Result<(), InputError> {
     edits.sort_by_key(|edit| edit.source);
-    let (saved, typed) = edits.split_at(edits.partition_point(|edit| edit.source < Source::Typed));
+    let (saved, typed) = edits.split_at(edits.partition_point(|edit| edit.source.is_saved()));
     if saved.iter().any(|edit| edit.source == Source::Shares) {
         notes.assume("The usage that sshare showed is taken as the usage at second 0");
     }

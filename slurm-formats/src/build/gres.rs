@@ -16,7 +16,7 @@ const MAX_UNITS: u64 = 1 << 43;
 /// Gives nodes their generic resources.
 pub(super) struct Equipment<'a> {
     conf: GresConf<'a>,
-    types: &'a mut Vec<String>,
+    types: &'a [String],
 }
 
 /// One entry of a `Gres` list, as a group that is not yet divided among devices.
@@ -31,19 +31,18 @@ struct Piece<'a> {
 }
 
 impl<'a> Equipment<'a> {
-    pub fn new(config: &'a Config, types: &'a mut Vec<String>, notes: &mut Notes) -> Result<Self, InputError> {
+    pub fn new(config: &'a Config, types: &'a [String], notes: &mut Notes) -> Result<Self, InputError> {
         Ok(Self { conf: GresConf::new(config, notes)?, types })
     }
 
     /// Equips the nodes of one line.
     pub fn fit(&mut self, nodes: &mut [Node], line: &Line, notes: &mut Notes) -> Result<(), InputError> {
         let Some(pair) = line.get("Gres") else { return Ok(()) };
-        let declared = pair.read(declarations)?;
-        for entry in &declared {
-            if !self.types.contains(&entry.name) {
-                notes.assume_of("GresTypes is taken to list what nodes have, which Slurm requires", &entry.name);
-                self.types.push(entry.name.clone());
-            }
+        let (declared, unlisted): (Vec<Declared>, _) =
+            pair.read(declarations)?.into_iter().partition(|entry| self.types.contains(&entry.name));
+        for entry in unlisted {
+            notes
+                .assume_of("Nodes lack these resources, as in Slurm, because GresTypes does not list them", entry.name);
         }
         let mut known: FxHashMap<&[usize], Vec<GresGroup>> = FxHashMap::default();
         for node in nodes {

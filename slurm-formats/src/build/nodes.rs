@@ -24,7 +24,7 @@ pub(super) fn add<'a>(
     notes: &mut Notes,
 ) -> Result<NodeIndex<'a>, InputError> {
     let mut nodes = Vec::with_capacity(config.count_nodes()?);
-    let mut equipment = Equipment::new(config, &mut cluster.site.gres_types, notes)?;
+    let mut equipment = Equipment::new(config, &cluster.site.gres_types, notes)?;
     let mut threads = 0;
     for (line, number) in config.nodes.iter().zip(0..) {
         let model = Node { line: number, ..model(line, cluster.reserves_first_cores, notes)? };

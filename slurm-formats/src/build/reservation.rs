@@ -201,7 +201,10 @@ fn reserve(
 ) -> Result<(), InputError> {
     let site = context.site;
     let amounts = amounts(reservation, settings, notes)?;
-    let listed = settings.read("Nodes", |list| context.index.resolve(list))?;
+    // Saved output may name nodes that the cluster has no longer.
+    let is_saved = settings.value("Flags").contains("SPEC_NODES");
+    let look_up = if is_saved { NodeIndex::known } else { NodeIndex::resolve };
+    let listed = settings.read("Nodes", |list| look_up(context.index, list))?;
     let candidates = || {
         let partition = reservation.partition.or(site.default_partition);
         let mut nodes = partition.map_or_else(|| site.all_nodes(), |id| site.partitions[id].nodes.clone());

@@ -62,6 +62,16 @@ impl Config {
         self.cluster.change(&Pair::new(list, value, origin));
     }
 
+    /// Makes `GresTypes` list the resources of a `Gres` pair.
+    pub fn declare_gres(&mut self, gres: &Pair) {
+        let names = items(&gres.value).filter_map(|entry| entry.split([':', '(']).next());
+        for name in names.filter(|name| name.starts_with(char::is_alphabetic) && !gres.unsets()) {
+            if !items(self.cluster.value("GresTypes")).any(|known| known == name) {
+                self.change_option("GresTypes", &Pair::new(name, "", &gres.origin), Some(name));
+            }
+        }
+    }
+
     /// The position of a partition, whose name may be in another case if that is unambiguous.
     pub fn partition_index(&self, name: &str) -> Result<usize, InputError> {
         let names = || self.partitions.iter().map(Line::name);
@@ -92,6 +102,9 @@ impl Config {
 
     /// Changes some nodes, giving them lines of their own where they share one with others.
     pub fn change_nodes(&mut self, list: &str, change: &Pair) -> Result<(), InputError> {
+        if change.is("Gres") {
+            self.declare_gres(change);
+        }
         if is_any_of(list, &["ALL", "DEFAULT"]) {
             let reached = |line: &&mut Line| list.eq_ignore_ascii_case("ALL") || line.inherits(&change.key);
             self.nodes.iter_mut().filter(reached).for_each(|line| line.change(change));

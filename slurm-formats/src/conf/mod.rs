@@ -85,11 +85,17 @@ fn with_defaults(mut line: Line, defaults: &mut Line, not_inherited: &[&str]) ->
         return None;
     }
     defaults.pairs.iter().for_each(|pair| line.offer(pair.clone()));
-    for (old, keys) in OLD_SPELLINGS {
-        let Some(pair) = line.remove(old) else { continue };
-        // `Priority` beats the keys that replace it; the others yield.
-        let add = if old == "Priority" { Line::put } else { Line::offer };
-        keys.iter().for_each(|&key| add(&mut line, Pair::new(key, &pair.value, &pair.origin)));
-    }
+    line.modernise();
     Some(line)
+}
+
+impl Line {
+    /// Replaces old spellings. `Priority` beats the keys that took its place; the others yield to them.
+    pub fn modernise(&mut self) {
+        for (old, keys) in OLD_SPELLINGS {
+            let Some(pair) = self.remove(old) else { continue };
+            let add = if old == "Priority" { Self::put } else { Self::offer };
+            keys.iter().for_each(|&key| add(self, Pair::new(key, &pair.value, &pair.origin)));
+        }
+    }
 }

@@ -76,7 +76,10 @@ fn split_key(text: &str) -> Option<(&str, &str)> {
 /// A value ends at a space, unless it is quoted or a list that goes on after a comma.
 fn split_value(text: &str) -> Option<(String, &str)> {
     if let Some(inside) = text.strip_prefix('"') {
-        return inside.split_once('"').map(|(value, rest)| (value.to_owned(), rest));
+        let (value, rest) = inside.split_once('"')?;
+        if rest.is_empty() || rest.starts_with(char::is_whitespace) {
+            return Some((value.to_owned(), rest));
+        }
     }
     let (mut value, mut rest) = (String::new(), text);
     loop {

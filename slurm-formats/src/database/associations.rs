@@ -23,7 +23,7 @@ impl Database {
                 parent.map(|parent| self.account(parent, edit.source.is_saved())).transpose()?;
                 let is_new = !self.accounts.contains_key(&name.to_lowercase());
                 let id = self.account(name, true)?;
-                if is_new && parent.is_none() && edit.source == Source::Listing {
+                if is_new && parent.is_none() && edit.source.is_saved() {
                     self.unplaced_accounts.insert(id, name.clone());
                 }
                 self.set_all(id, edit)?;
@@ -50,6 +50,9 @@ impl Database {
         let Some(&first) = accounts.first() else {
             return Err(InputError::new("the user has no account", "add Account=NAME"));
         };
+        if let (Source::Shares, [name], []) = (edit.source, &edit.names[..], &edit.partitions[..]) {
+            return self.add_share(name, first, edit);
+        }
         let partitions: Vec<Option<&str>> = match &edit.partitions[..] {
             [] => vec![None],
             names => names.iter().map(|name| Some(name.as_str())).collect(),
@@ -67,14 +70,28 @@ impl Database {
         Ok(())
     }
 
+    /// Rows of one user and account stand for its associations in turn. The usage of any further rows adds up.
+    fn add_share(&mut self, user: &str, account: AssocId, edit: &Edit) -> Result<(), InputError> {
+        let known = self.associations_of(user, account);
+        let id = known.iter().find(|id| !self.shown_shares.contains(id)).or(known.last()).copied();
+        let id = id.unwrap_or_else(|| self.user_association(user, account, None));
+        let earlier = if self.shown_shares.insert(id) { 0.0 } else { self.accounting.associations[id].initial_usage };
+        self.set_all(id, edit)?;
+        self.accounting.associations[id].initial_usage += earlier;
+        Ok(())
+    }
+
+    fn associations_of(&self, user: &str, account: AssocId) -> Vec<AssocId> {
+        let known = self.users.get(user).into_iter().flat_map(|user| user.associations.iter().copied());
+        known.filter(|&id| self.accounting.associations[id].parent == Some(account)).collect()
+    }
+
     /// Makes sure that a user may submit under an account and these QOS, and tells whether anything was missing.
     pub fn admit(&mut self, user: &str, account: Option<&str>, qos: &[String]) -> Result<bool, InputError> {
         let default = self.users.get(user).and_then(|user| self.default_account(user));
         let account = account.or(default).unwrap_or("root").to_owned();
         let account = self.account(&account, true)?;
-        let known = self.users.get(user).into_iter().flat_map(|user| user.associations.iter().copied());
-        let mut associations: Vec<AssocId> =
-            known.filter(|&id| self.accounting.associations[id].parent == Some(account)).collect();
+        let mut associations = self.associations_of(user, account);
         let mut was_missing = associations.is_empty();
         if was_missing {
             associations.push(self.user_association(user, account, None));

@@ -138,9 +138,9 @@ impl<T> Attributes<T> {
         self.find(key).map(|(name, _)| *name)
     }
 
-    /// Whether a key is that of a setting.
-    pub fn has(&self, key: &str) -> bool {
-        self.get(key).is_some()
+    /// Whether a key is that of a setting which bears on scheduling.
+    pub fn matters(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|(_, field)| !matches!(field, Inert))
     }
 
     pub(super) fn find(&self, key: &str) -> Result<&'static (&'static str, Field<T>), InputError> {

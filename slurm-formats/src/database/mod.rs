@@ -6,7 +6,7 @@ mod qos;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sim_core::site::{Accounting, Association, Qos};
 use sim_core::{AssocId, QosId};
 
@@ -38,10 +38,12 @@ pub(crate) enum Entity {
 pub(crate) enum Source {
     /// `sacctmgr dump`, which shows only what each association sets itself.
     Dump,
-    /// `sshare`.
-    Shares,
     /// `sacctmgr show`, which shows inherited values too.
     Listing,
+    /// `sshare`, which may not tell a user's associations for several partitions apart.
+    Shares,
+    /// `sacctmgr show user`, which names no associations.
+    Users,
     Typed,
     /// `--set`, which replaces a list of resources where sacctmgr merges it.
     Override,
@@ -95,6 +97,8 @@ pub(crate) struct Database {
     unplaced_accounts: BTreeMap<AssocId, String>,
     /// Associations whose values may only be inherited ones.
     listed: Vec<AssocId>,
+    /// Associations that a row of sshare has described.
+    shown_shares: FxHashSet<AssocId>,
 }
 
 #[derive(Debug, Default)]
@@ -116,6 +120,7 @@ impl Database {
             undefined_qos: Vec::new(),
             unplaced_accounts: BTreeMap::new(),
             listed: Vec::new(),
+            shown_shares: FxHashSet::default(),
         };
         database.user_association("root", ROOT, None);
         database

@@ -8,7 +8,7 @@ use super::{Database, Edit, QOS, ROOT, Source, Verb};
 use crate::InputError;
 use crate::conf::{Operator, Pair};
 use crate::setup::meaning;
-use crate::values::unknown_name;
+use crate::values::{is_any_of, unknown_name};
 
 /// The most QOS in a database.
 const MAX_QOS: usize = 10_000;
@@ -127,7 +127,7 @@ fn edit_list(list: &mut Vec<QosId>, items: &[(Operator, QosId)]) {
 
 fn set_flags(flags: &mut QosFlags, pair: &Pair) -> Result<(), InputError> {
     type Flag = fn(&mut QosFlags) -> &mut bool;
-    const FLAGS: [(&str, usize, Flag); 13] = [
+    const FLAGS: [(&str, usize, Flag); 16] = [
         ("DenyOnLimit", 4, |flags| &mut flags.deny_on_limit),
         ("DenyLimit", 5, |flags| &mut flags.deny_on_limit),
         ("EnforceUsageThreshold", 3, |flags| &mut flags.enforce_usage_threshold),
@@ -137,9 +137,12 @@ fn set_flags(flags: &mut QosFlags, pair: &Pair) -> Result<(), InputError> {
         ("OverridePartitionQOS", 5, |flags| &mut flags.over_part_qos),
         ("PartitionMaxNodes", 11, |flags| &mut flags.partition_max_nodes),
         ("PartitionMinNodes", 11, |flags| &mut flags.partition_min_nodes),
+        ("PartitionMaximumNode", 11, |flags| &mut flags.partition_max_nodes),
+        ("PartitionMinimumNode", 11, |flags| &mut flags.partition_min_nodes),
         ("PartitionTimeLimit", 10, |flags| &mut flags.partition_time_limit),
         ("Relative", 3, |flags| &mut flags.relative),
         ("RequiresReservation", 3, |flags| &mut flags.requires_reservation),
+        ("RequiredReservation", 3, |flags| &mut flags.requires_reservation),
         ("UsageFactorSafe", 5, |flags| &mut flags.usage_factor_safe),
     ];
     let items: Vec<(Operator, &str)> = pair.signed_items().filter(|_| given(pair).is_some()).collect();
@@ -147,7 +150,11 @@ fn set_flags(flags: &mut QosFlags, pair: &Pair) -> Result<(), InputError> {
         *flags = QosFlags::default();
     }
     for (operator, name) in items {
-        *meaning(&name.replace('_', ""), "QOS flag", &FLAGS)?(flags) = operator != Operator::Remove;
+        let name = name.replace('_', "");
+        // sacctmgr also shows these, which are not set by hand.
+        if !is_any_of(&name, &["PartQOS", "PartitionQOS", "NotSet", "None", "Deleted"]) {
+            *meaning(&name, "QOS flag", &FLAGS)?(flags) = operator != Operator::Remove;
+        }
     }
     Ok(())
 }

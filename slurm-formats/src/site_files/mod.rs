@@ -16,8 +16,9 @@ pub use self::origins::Origins;
 pub use self::reading::SiteText;
 use crate::InputError;
 use crate::build::{self, Members, Sources};
-use crate::conf::{Config, Loader};
+use crate::conf::{Config, Loader, Pair};
 use crate::notes::Notes;
+use crate::saved::Saved;
 use crate::setup::Step;
 use crate::values::{Clock, items};
 
@@ -39,12 +40,12 @@ pub struct SiteFiles {
     steps: Arc<Vec<Step>>,
     /// job_submit.lua with its text.
     filter: Option<(PathBuf, Arc<str>)>,
-    /// The release that saved output names.
-    release: Option<Release>,
-    /// What reading had to assume.
-    notes: Notes,
+    /// Saved output, less its steps.
+    saved: Arc<Saved>,
     members: Arc<Members>,
     changes: Vec<Change>,
+    /// The `Gres` of added lines, which `GresTypes` must come to list.
+    added_gres: Vec<Pair>,
     removals: Vec<String>,
     ignored: Vec<String>,
 }
@@ -97,8 +98,8 @@ impl SiteFiles {
 
     /// Interprets the files. Without a `release`, that of a saved `scontrol show config` or else the latest applies.
     pub fn build(&self, release: Option<Release>, clock: &Clock) -> Result<BuiltSite, InputError> {
-        let mut notes = self.notes.clone();
-        let mut config = self.effective_config()?;
+        let mut notes = Notes::default();
+        let mut config = self.effective_config(&mut notes)?;
         let mut steps = self.steps.clone();
         for key in &self.ignored {
             let in_steps = Arc::make_mut(&mut steps).iter_mut().fold(false, |found, step| step.ignore(key) | found);
@@ -108,7 +109,7 @@ impl SiteFiles {
         }
         let overrides: Vec<_> = self.changes.iter().filter_map(Change::edit).collect();
         let sources = Sources { steps: &steps, overrides: &overrides, members: &self.members, groups: self.groups() };
-        let release = release.or(self.release).unwrap_or_default();
+        let release = release.or(self.saved.release).unwrap_or_default();
         let (site, wants_filter) = build::site(&config, &sources, release, clock, &mut notes)?;
         notes.stop_if_unmodelled()?;
         self.check_complete(&site)?;
@@ -121,8 +122,10 @@ impl SiteFiles {
 
     /// The configuration after the commands at the start and all changes. Groups are resized last, so that new nodes
     /// copy the changed ones.
-    fn effective_config(&self) -> Result<Config, InputError> {
+    fn effective_config(&self, notes: &mut Notes) -> Result<Config, InputError> {
         let mut config = Config::clone(&self.config);
+        self.saved.merge_into(&mut config, notes)?;
+        self.added_gres.iter().for_each(|gres| config.declare_gres(gres));
         build::apply_at_start(&mut config, &self.steps)?;
         let (resizes, others): (Vec<&Change>, _) =
             self.changes.iter().partition(|change| matches!(change.target, Target::NodeCount(_)));

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::SiteFiles;
 use crate::conf::{Line, Pair};
-use crate::{InputError, Origin, setup};
+use crate::setup::{self, Action};
+use crate::{InputError, Origin};
 
 /// The texts of a cluster's files; those that it lacks stay empty.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,10 +31,11 @@ impl SiteFiles {
     /// Reads slurm.conf with the files beside it, and the `--setup` files.
     pub fn read(conf: Option<&Path>, setup: &[PathBuf]) -> Result<Self, InputError> {
         let mut files = Self::default();
+        let mut is_saved = false;
         if let Some(conf) = conf {
             files.loader.folder = conf.parent().map(Path::to_owned);
             let text = files.loader.text(conf)?;
-            files.take_conf(&text, conf)?;
+            is_saved = files.take_conf(&text, conf)?;
             for name in [GRES, TOPOLOGY, FILTER] {
                 let Some(path) = files.loader.beside(name) else { continue };
                 let text = files.loader.text(&path)?;
@@ -41,6 +43,9 @@ impl SiteFiles {
             }
         }
         setup.iter().try_for_each(|path| files.add_setup(path))?;
+        if let Some(conf) = conf.filter(|_| is_saved) {
+            files.add_saved_beside(conf)?;
+        }
         Ok(files)
     }
 
@@ -84,13 +89,53 @@ impl SiteFiles {
     /// Appends lines to slurm.conf and gres.conf.
     pub fn add_lines(&mut self, conf: &[String], gres: &[String]) -> Result<(), InputError> {
         let lines = self.loader.lines(&conf.join("\n"), Path::new("add"))?;
-        Arc::make_mut(&mut self.config).extend(lines)?;
+        let config = Arc::make_mut(&mut self.config);
+        let added: Vec<Pair> = lines.iter().filter_map(|line| line.get("Gres").cloned()).collect();
+        config.extend(lines)?;
+        self.added_gres.extend(added);
         self.take_companion(GRES, &gres.join("\n"), Path::new("gres"))
     }
 
-    fn take_conf(&mut self, text: &str, file: &Path) -> Result<(), InputError> {
-        let lines = self.loader.lines(text, file)?;
-        Arc::make_mut(&mut self.config).extend(lines)
+    /// Tells whether the text is saved output.
+    fn take_conf(&mut self, text: &str, file: &Path) -> Result<bool, InputError> {
+        let is_saved = self.take_saved(text, file)?;
+        if !is_saved {
+            Arc::make_mut(&mut self.config).extend(self.loader.lines(text, file)?)?;
+        }
+        Ok(is_saved)
+    }
+
+    fn take_saved(&mut self, text: &str, file: &Path) -> Result<bool, InputError> {
+        let saved = Arc::make_mut(&mut self.saved);
+        let is_saved = saved.read(text, file)?;
+        Arc::make_mut(&mut self.steps).append(&mut saved.steps);
+        Ok(is_saved)
+    }
+
+    /// Reads the kinds of scontrol output that are still missing, from files named like `conf`: beside
+    /// `show-config.txt`, that is `show-nodes.txt` and so on.
+    fn add_saved_beside(&mut self, conf: &Path) -> Result<(), InputError> {
+        let Self { saved, steps, .. } = self;
+        let kinds: [(&[&str], bool); 5] = [
+            (&["config", "conf"], saved.cluster.pairs.is_empty()),
+            (&["nodes", "node"], saved.nodes.is_empty()),
+            (&["partitions", "partition", "part"], saved.partitions.is_empty()),
+            (
+                &["reservations", "reservation", "resv"],
+                !steps.iter().any(|it| matches!(it.action, Action::Reservation(..))),
+            ),
+            (&["topology"], saved.topology.is_empty()),
+        ];
+        let name = conf.file_name().unwrap_or_default().to_string_lossy();
+        let mut words = kinds.iter().flat_map(|(words, _)| *words);
+        let Some((before, after)) = words.find_map(|word| name.rsplit_once(word)) else { return Ok(()) };
+        for (words, _) in kinds.iter().filter(|(_, is_missing)| *is_missing) {
+            let path = words.iter().find_map(|word| self.loader.beside(format!("{before}{word}{after}")));
+            if let Some(path) = path.filter(|path| !self.loader.files.contains(path)) {
+                self.add_setup(&path)?;
+            }
+        }
+        Ok(())
     }
 
     fn take_companion(&mut self, name: &str, text: &str, file: &Path) -> Result<(), InputError> {
@@ -104,7 +149,9 @@ impl SiteFiles {
     }
 
     fn take_setup(&mut self, text: &str, file: &Path) -> Result<(), InputError> {
-        Arc::make_mut(&mut self.steps).extend(setup::commands(text, file)?);
+        if !self.take_saved(text, file)? {
+            Arc::make_mut(&mut self.steps).extend(setup::commands(text, file)?);
+        }
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use crate::InputError;
 use crate::conf::{Config, Line};
 use crate::database::{ASSOCIATION, Entity, QOS, dropped_resources};
 use crate::keys::{CLUSTER, Effect};
+use crate::notes::Notes;
 use crate::values::Clock;
 
 impl SiteFiles {
@@ -18,7 +19,8 @@ impl SiteFiles {
     pub fn change_as_lines(&self, changes: &[(String, String)]) -> Result<Vec<String>, InputError> {
         let mut changed = self.clone();
         changes.iter().try_for_each(|(key, value)| changed.set(key, value))?;
-        let mut lines = differences(&self.effective_config()?, &changed.effective_config()?);
+        let notes = &mut Notes::default();
+        let mut lines = differences(&self.effective_config(notes)?, &changed.effective_config(notes)?);
         let changes = &changed.changes[self.changes.len()..];
         if changes.iter().any(|change| matches!(change.target, Target::Record(..))) {
             let accounting = self.build(None, &Clock::default())?.site.accounting;
