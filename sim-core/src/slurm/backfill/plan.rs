@@ -88,7 +88,7 @@ impl Controller<'_> {
             return abandoned;
         }
         let try_later = |retry: Option<SimTime>| retry.filter(|_| !turn.start_only).map_or(abandoned, Attempt::Retry);
-        let mut base = self.matcher.shape(turn.shape).permitted.without(&self.cluster.down);
+        let mut base = self.matcher.shape(turn.shape).not_excluded.without(&self.cluster.down);
         access.nodes.iter().for_each(|nodes| base.intersect(nodes));
         let owner_leaves = match self.drop_owned_nodes(turn, from, &mut base) {
             Ok(owner_leaves) => owner_leaves,
