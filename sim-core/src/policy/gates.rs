@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Ticket;
 use crate::reason::Reason;
 use crate::schedule::{Record, State};
+use crate::slurm::dependency::{Fate, Progress};
 use crate::workload::{Dependencies, Dependency, DependencyKind, JobOptions};
 use crate::{JobId, SimTime, UserId, Workload};
 
@@ -30,9 +31,9 @@ enum Verdict {
     Never,
 }
 
-/// How far a job's tasks, or one of them, have come.
+/// How far a job's tasks have come.
 #[derive(Clone, Debug, Default)]
-struct Progress {
+struct Tasks {
     records: Range<usize>,
     /// Neither started nor cancelled.
     waiting: usize,
@@ -52,7 +53,7 @@ pub(super) struct Gates<'a> {
     /// Whether any options have a gate; if not, nothing below is kept.
     in_use: bool,
     has_singletons: bool,
-    progress: FxHashMap<JobId, Progress>,
+    progress: FxHashMap<JobId, Tasks>,
     watchers: FxHashMap<Target, Vec<Ticket>>,
     /// The unfinished jobs of each user and name, by their first record.
     namesakes: FxHashMap<(UserId, Option<&'a str>), BTreeMap<usize, JobId>>,
@@ -106,7 +107,7 @@ impl<'a> Gates<'a> {
         }
         if self.in_use {
             let tasks = records.len();
-            self.progress.insert(job, Progress { records, waiting: tasks, unfinished: tasks, ..Progress::default() });
+            self.progress.insert(job, Tasks { records, waiting: tasks, unfinished: tasks, ..Tasks::default() });
         }
     }
 
@@ -173,37 +174,30 @@ impl<'a> Gates<'a> {
             return earlier.map_or(Verdict::Met, |(_, &job)| Verdict::Awaits((job, None)));
         };
         let task = if kind == DependencyKind::AfterCorresponding { own.task } else { task };
-        let Some((target, progress)) = self.progress_of(job, task, records) else { return Verdict::Met };
-        match kind {
-            DependencyKind::After(_) if progress.waiting > 0 => Verdict::Awaits(target),
-            DependencyKind::After(delay) if progress.latest_start + delay > now => {
-                Verdict::At(progress.latest_start + delay)
-            }
-            DependencyKind::After(_) => Verdict::Met,
-            _ if progress.unfinished > 0 => Verdict::Awaits(target),
-            DependencyKind::AfterOk | DependencyKind::AfterCorresponding if progress.failed => Verdict::Never,
-            DependencyKind::AfterNotOk if !progress.failed => Verdict::Never,
-            _ => Verdict::Met,
+        let Some((target, fate)) = self.fate(job, task, records) else { return Verdict::Met };
+        match (fate.meets(kind, now), kind, fate.started) {
+            (Progress::Met, ..) => Verdict::Met,
+            (Progress::Never, ..) => Verdict::Never,
+            (Progress::NotYet, DependencyKind::After(delay), Some(start)) => Verdict::At(start + delay),
+            (Progress::NotYet, ..) => Verdict::Awaits(target),
         }
     }
 
     /// Of the task if the job has it, and else of the whole job.
-    fn progress_of(&self, job: JobId, task: Option<u32>, records: &[Record]) -> Option<(Target, Progress)> {
+    fn fate(&self, job: JobId, task: Option<u32>, records: &[Record]) -> Option<(Target, Fate)> {
         let whole = self.progress.get(&job)?;
         let tasks = &records[whole.records.clone()];
-        let Some(position) = task.and_then(|_| tasks.binary_search_by_key(&task, |record| record.task).ok()) else {
-            return Some(((job, None), whole.clone()));
-        };
-        let record = &tasks[position];
-        let began = record.run().map(|run| run.start).or(record.end);
-        let progress = Progress {
-            records: Range::default(),
-            waiting: began.is_none().into(),
-            latest_start: began.unwrap_or_default(),
-            unfinished: record.end.is_none().into(),
-            failed: record.state != State::Completed,
-        };
-        Some(((job, task), progress))
+        Some(match task.and_then(|_| tasks.binary_search_by_key(&task, |record| record.task).ok()) {
+            Some(position) => {
+                let record = &tasks[position];
+                let started = record.run().map(|run| run.start).or(record.end);
+                ((job, task), Fate { started, completed: record.end.map(|_| record.state == State::Completed) })
+            }
+            None => {
+                let started = (whole.waiting == 0).then_some(whole.latest_start);
+                ((job, None), Fate { started, completed: (whole.unfinished == 0).then_some(!whole.failed) })
+            }
+        })
     }
 
     /// A task has just started, ended or been cancelled, as its record shows.

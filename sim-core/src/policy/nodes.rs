@@ -44,8 +44,8 @@ pub(super) struct Nodes {
     last_start: Vec<SimTime>,
     /// The nodes with a free core now.
     open: NodeSet,
-    /// The nodes that hold anything now or later.
-    engaged: NodeSet,
+    /// The nodes that hold nothing now or later.
+    vacant: NodeSet,
     /// For one attempt: the peak use of the nodes whose use may still rise.
     peaks: Vec<NodeUsage>,
     /// For one search: the ceiling of each node that can take part.
@@ -84,7 +84,7 @@ impl Nodes {
             timelines: idle.iter().cloned().map(Timeline::constant).collect(),
             last_start: vec![SimTime(i64::MIN); idle.len()],
             open: NodeSet::all(idle.len()),
-            engaged: NodeSet::none(idle.len()),
+            vacant: NodeSet::all(idle.len()),
             ceilings: vec![Ceiling::default(); idle.len()],
             peaks: idle,
         }
@@ -96,10 +96,13 @@ impl Nodes {
             let (node, timeline) = (share.node, &mut self.timelines[share.node]);
             timeline.advance(self.now);
             timeline.change(span, |usage| if add { usage.add(share) } else { usage.remove(share) });
-            let latest = if add { self.last_start[node].max(span.start) } else { self.last_start[node] };
-            self.last_start[node] = latest.min(timeline.last_start_but_one().unwrap_or(self.now));
+            if add {
+                self.last_start[node] = self.last_start[node].max(span.start);
+            } else if timeline.is_constant() {
+                self.last_start[node] = self.now;
+            }
             self.open.set(node, !timeline.present().1.is_full());
-            self.engaged.set(node, timeline.last_start_but_one().is_some());
+            self.vacant.set(node, timeline.is_constant());
         }
     }
 
@@ -126,8 +129,9 @@ impl Nodes {
             }
         }
         let window = Window { timelines: &self.timelines, last_start: &self.last_start, peaks: &self.peaks, span };
-        let prefer_busy = sparing.then_some(&self.engaged);
-        let attempt = Attempt { prefer_busy, switches_waived: true, no_sharing: true, ..Attempt::new(shape, nodes) };
+        // The matcher ranks completing nodes just behind others of their weight.
+        let completing = sparing.then_some(&self.vacant);
+        let attempt = Attempt { completing, switches_waived: true, no_sharing: true, ..Attempt::new(shape, nodes) };
         self.matcher.place(&attempt, &window).ok()
     }
 
@@ -197,12 +201,3 @@ impl Nodes {
         }
     }
 }
-
-#[allow(dead_code)]
-trait UntilTheMatcherHasIt {
-    fn cover(&mut self, _other: &Self) {
-        todo!()
-    }
-}
-
-impl UntilTheMatcherHasIt for NodeUsage {}

@@ -261,7 +261,7 @@ impl<'a> Simulation<'a> {
         let start = task.view.start.unwrap_or(now);
         if let Some(place) = task.hold.as_ref().and_then(|hold| hold.place.as_ref()) {
             task.view.size = place.size;
-            task.runtime = (task.runtime as f64 / place.speed).round() as Seconds;
+            task.runtime = (task.runtime as f64 / place.speed).ceil() as Seconds;
         }
         self.ledger.started(task, start, pass);
         self.starts += 1;

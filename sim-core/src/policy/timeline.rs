@@ -22,9 +22,8 @@ impl<T: Clone + PartialEq> Timeline<T> {
         &self.steps[self.steps.len() - 1]
     }
 
-    /// When the last step but one starts, unless there is only one.
-    pub fn last_start_but_one(&self) -> Option<SimTime> {
-        self.steps.get(1).map(|&(start, _)| start)
+    pub fn is_constant(&self) -> bool {
+        self.steps.len() == 1
     }
 
     /// The steps in order of time, with their starts.
