@@ -77,9 +77,18 @@ impl Case<'_> {
     ///
     /// Every variant gets the same shaking for the same number.
     pub fn replicate(&self, number: u32, depth: Depth) -> Result<Summary, InputError> {
+        Ok(self.replicate_with_workload(number, depth)?.0.summary)
+    }
+
+    /// The whole run of a replicate, with its workload if that was shaken.
+    pub(crate) fn replicate_with_workload(
+        &self,
+        number: u32,
+        depth: Depth,
+    ) -> Result<(Run, Option<Workload>), InputError> {
         let shaken = (number > 0).then(|| workloads::shake(&self.trace.workload, self.seed, number));
         let options = RunOptions { seed: self.seed.wrapping_add(number.into()), ..self.options() };
-        Ok(self.measure(shaken.as_ref().unwrap_or(&self.trace.workload), depth, options, &mut ())?.summary)
+        Ok((self.measure(shaken.as_ref().unwrap_or(&self.trace.workload), depth, options, &mut ())?, shaken))
     }
 
     /// Schedules any workload on this cluster, under this policy.

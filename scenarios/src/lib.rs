@@ -19,7 +19,6 @@ mod choices;
 pub mod expect;
 pub mod explain;
 pub mod folder;
-mod generate;
 pub mod measure;
 mod provenance;
 mod scenario;

@@ -80,7 +80,7 @@ impl Scenario {
         Ok(files.build(Choices::of(&self.release, &[])?.release, clock)?.site)
     }
 
-    pub(crate) fn read_options(&self) -> Result<ReadOptions, InputError> {
+    fn read_options(&self) -> Result<ReadOptions, InputError> {
         let zone = |Setting { value, place, .. }: &Setting| {
             let unknown =
                 InputError::new(format!("unknown time zone {}", quoted(value)), "write such as Europe/Berlin or UTC");

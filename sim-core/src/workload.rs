@@ -133,6 +133,8 @@ pub struct Resources {
     pub cores_per_socket: Option<u32>,
     /// `--threads-per-core`, or the third part of `-B`.
     pub threads_per_core: Option<u32>,
+    /// Whether `-B` gave the three counts above, which then imply tasks even without `--nodes`.
+    pub node_shape_typed: bool,
     /// `--hint`.
     pub hint: Option<Hint>,
     /// `--mem`.

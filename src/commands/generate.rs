@@ -1,15 +1,16 @@
 //! `queuecast generate`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use scenarios::folder::OutFolder;
 use scenarios::{InputError, Jobs, Place};
-use workloads::{Generator, Trace, jobs_file, swf};
+use workloads::{Generator, Trace, jobs_file};
 
 use super::Status;
 use crate::inputs::Inputs;
 use crate::output;
+
+const FILE: &str = "jobs.csv";
 
 #[derive(clap::Args)]
 #[command(
@@ -17,13 +18,10 @@ use crate::output;
                         With --jobs FILE, that trace is written instead, after any --set workload.KEY=VALUE."
 )]
 pub struct Generate {
-    /// What to write
-    #[arg(long, value_enum, default_value = "jobs")]
-    format: Format,
     /// Print one JSON object that describes the workload, and without --out holds it
     #[arg(long)]
     json: bool,
-    /// Write jobs.csv or jobs.swf to this folder, in place of standard output
+    /// Write jobs.csv to this folder, in place of standard output
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -32,15 +30,7 @@ pub struct Generate {
     inputs: Inputs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// A jobs file
-    Jobs,
-    /// The Standard Workload Format
-    Swf,
-}
-
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Workload")]
 struct Settings {
     /// Submissions; an array is one [default: 1000]
@@ -119,97 +109,68 @@ impl Settings {
         }
     }
 
-    /// The jobs that the scenario names, with these settings.
+    /// The scenario's generator, or else the default one, with these settings.
     fn apply(self, jobs: Option<Jobs>) -> Result<Jobs, InputError> {
         let (base, place) = match jobs {
             None => (Generator::default(), Place::default()),
             Some(Jobs::Generated(generator, place)) => (*generator, place),
-            // Here `--jobs 500` is more likely a count than a file.
+            // Here `--jobs 500` can only be a count.
             Some(Jobs::File(path)) => {
-                match path.to_str().and_then(|count| count.parse().ok()).filter(|_| !path.exists()) {
-                    Some(count) => (Generator { jobs: Some(count), ..Generator::default() }, Place::default()),
-                    None if self == Self::default() => return Ok(Jobs::File(path)),
-                    None => {
-                        let remedy = "leave out --jobs to generate, or change the trace with --set workload.load=1.2 and the like";
-                        return Err(InputError::new(
-                            "settings of the generator do not apply to a trace from a file",
-                            remedy,
-                        ));
-                    }
-                }
+                let count = path.to_str().and_then(|count| count.parse().ok()).ok_or_else(|| {
+                    InputError::new(
+                        "generate makes its own jobs",
+                        "leave out --jobs; `queuecast export` converts a trace",
+                    )
+                })?;
+                (Generator { jobs: Some(count), ..Generator::default() }, Place::default())
             }
         };
         Ok(Jobs::Generated(Box::new(self.over(base)), place))
     }
 }
 
-impl Format {
-    fn file_name(self) -> &'static str {
-        match self {
-            Self::Jobs => "jobs.csv",
-            Self::Swf => "jobs.swf",
-        }
-    }
-
-    fn write(self, out: &mut dyn Write, trace: &Trace) -> io::Result<()> {
-        match self {
-            Self::Jobs => jobs_file::write(out, trace),
-            Self::Swf => swf::write(out, trace, None),
-        }
-    }
-}
-
 impl Generate {
     pub fn run(self) -> Result<Status, InputError> {
-        let Self { format, json, out, settings, inputs } = self;
-        if out.as_ref().and_then(|path| path.extension()).is_some_and(|ending| ending == "csv" || ending == "swf") {
+        if self.out.as_ref().and_then(|path| path.extension()).is_some_and(|ending| ending == "csv") {
             return Err(InputError::new(
                 "--out names a folder",
                 "for one file, redirect: queuecast generate > jobs.csv",
             ));
         }
-        let mut scenario = inputs.scenario()?;
-        let mut inputs: Vec<PathBuf> = scenario.file.iter().chain(&scenario.setup).cloned().collect();
-        let jobs = scenario.jobs.insert(settings.apply(scenario.jobs.clone())?);
-        if let Jobs::File(path) = jobs {
-            inputs.push(path.clone());
+        let mut scenario = self.inputs.scenario()?;
+        scenario.jobs = Some(self.settings.apply(scenario.jobs)?);
+        let seed = scenario.seed;
+        let (trace, inputs) = if scenario.cluster.is_none() && scenario.setup.is_empty() {
+            (scenario.trace_alone()?, Vec::from_iter(scenario.file))
+        } else {
+            let study = scenario.load()?;
+            (study.baseline()?.trace.into_owned(), study.input_files())
+        };
+        if let Some(path) = &self.out {
+            let mut folder = OutFolder::open(path, &[FILE], &inputs)?;
+            folder.commit([folder.stage(FILE, |out| jobs_file::write(out, &trace))?])?;
         }
-        let (seed, trace) = (scenario.seed, scenario.into_trace()?);
-        if let Some(path) = &out {
-            let mut folder = OutFolder::open(path, &[format.file_name()], &inputs)?;
-            folder.commit([folder.stage(format.file_name(), |out| format.write(out, &trace))?])?;
-        }
-        trace
-            .assumptions
-            .iter()
-            .filter(|_| !json)
-            .for_each(|assumption| output::note(reports::words::printable(assumption)));
-        output::print(|stdout| match (json, out.is_some()) {
-            (false, false) => format.write(stdout, &trace),
+        output::print(|out| match (self.json, self.out.is_some()) {
+            (true, is_saved) => reports::write_json(out, &description(&trace, seed, is_saved)?),
+            (false, false) => jobs_file::write(out, &trace),
             (false, true) => Ok(()),
-            (true, is_saved) => {
-                let mut text = Vec::new();
-                if !is_saved {
-                    format.write(&mut text, &trace)?;
-                }
-                reports::write_json(
-                    stdout,
-                    &description(&trace, seed, (!is_saved).then(|| String::from_utf8_lossy(&text)).as_deref()),
-                )
-            }
         })?;
         Ok(Status::Done)
     }
 }
 
-fn description(trace: &Trace, seed: u64, content: Option<&str>) -> serde_json::Value {
+fn description(trace: &Trace, seed: u64, is_saved: bool) -> std::io::Result<serde_json::Value> {
     let submits = || trace.workload.jobs.iter().map(|job| job.submit.0);
-    serde_json::json!({
+    let mut description = serde_json::json!({
         "jobs": trace.workload.jobs.len(),
         "first_submit_s": submits().min(),
         "last_submit_s": submits().max(),
         "seed": seed,
-        "assumptions": trace.assumptions,
-        "content": content,
-    })
+    });
+    if !is_saved {
+        let mut text = Vec::new();
+        jobs_file::write(&mut text, trace)?;
+        description["csv"] = String::from_utf8_lossy(&text).into();
+    }
+    Ok(description)
 }

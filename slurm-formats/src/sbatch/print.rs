@@ -79,9 +79,16 @@ impl Line {
         self.value("--ntasks-per-socket=", resources.tasks_per_socket);
         self.value("--ntasks-per-core=", resources.tasks_per_core);
         self.value("--ntasks-per-gpu=", resources.tasks_per_gpu);
-        self.value("--sockets-per-node=", resources.sockets_per_node);
-        self.value("--cores-per-socket=", resources.cores_per_socket);
-        self.value("--threads-per-core=", resources.threads_per_core);
+        let shape = [resources.sockets_per_node, resources.cores_per_socket, resources.threads_per_core];
+        if resources.node_shape_typed {
+            self.value(
+                "-B ",
+                Some(shape.map(|count| count.map_or("*".to_owned(), |count| count.to_string())).join(":")),
+            );
+        } else {
+            let options = ["--sockets-per-node=", "--cores-per-socket=", "--threads-per-core="];
+            options.into_iter().zip(shape).for_each(|(option, count)| self.value(option, count));
+        }
         self.value("--hint=", resources.hint.map(|hint| word(&HINTS, hint)));
     }
 

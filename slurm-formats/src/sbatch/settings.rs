@@ -175,6 +175,7 @@ fn node_names(value: &str) -> Result<Vec<String>, InputError> {
 
 /// Reads `sockets[:cores[:threads]]`, where each is a minimum, a range or `*`.
 fn set_node_shape(resources: &mut Resources, value: &str) -> Result<(), InputError> {
+    resources.node_shape_typed = true;
     let mut parts = value.splitn(3, ':');
     for field in [&mut resources.sockets_per_node, &mut resources.cores_per_socket, &mut resources.threads_per_core] {
         let least = parts.next().and_then(|part| part.split('-').next()).filter(|least| !matches!(*least, "" | "*"));
