@@ -35,7 +35,7 @@ pub fn counted(value: u64, noun: &str) -> String {
 pub fn duration(seconds: f64) -> String {
     match seconds.abs() {
         size if size < 119.5 => format!("{} s", number(if size < 10.0 { seconds } else { seconds.round() })),
-        size if size < 7200.0 => format!("{} min", number(seconds / 60.0)),
+        size if size < 3597.0 => format!("{} min", number(seconds / 60.0)),
         size if size < 172_800.0 => format!("{} h", number(seconds / 3600.0)),
         _ => format!("{} d", number(seconds / 86_400.0)),
     }

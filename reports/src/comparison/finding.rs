@@ -4,7 +4,7 @@ use scenarios::sweep::{Difference, Entry, Verdict};
 
 use super::SweepReport;
 use crate::checks;
-use crate::words::{self, count, counted, uncapitalised};
+use crate::words::{self, counted, uncapitalised};
 
 /// Variants that a sentence names before it counts the rest.
 const MOST_NAMED: usize = 2;
@@ -23,17 +23,10 @@ impl SweepReport<'_> {
             )],
         };
         let losers: Vec<_> = comparison.variants.iter().filter(|entry| entry.verdict == Verdict::LosesJobs).collect();
-        if !losers.is_empty() {
-            let lost = losers.iter().map(|entry| self.newly_lost(entry)).max().unwrap_or(0);
-            let jobs = match losers.len() {
-                _ if lost <= 0 => "jobs".to_owned(),
-                1 => counted(lost.unsigned_abs(), "job"),
-                _ => format!("up to {}", counted(lost.unsigned_abs(), "job")),
-            };
-            sentences.push(format!(
-                "With {}, {jobs} would no longer run, which no shorter wait makes up for.",
-                self.named(&losers)
-            ));
+        if let Some(lost) = scenarios::Band::of(losers.iter().map(|entry| not_started(entry) as f64)) {
+            let (most, jobs) = (if lost.low < lost.high { "up to " } else { "" }, counted(lost.high as u64, "job"));
+            let losers = self.named(&losers);
+            sentences.push(format!("With {losers}, {most}{jobs} would not run, which no shorter wait makes up for."));
         }
         sentences.join(" ")
     }
@@ -44,9 +37,7 @@ impl SweepReport<'_> {
             [&comparison.baseline, best].map(|entry| words::value(comparison.metric.unit(), entry.value));
         let (label, gained) = (self.label(best), (-self.newly_lost(best)).max(0).unsigned_abs());
         let mut sentences = vec![match best.verdict {
-            Verdict::ServesMore => {
-                format!("{label} runs {} more, and takes {metric} from {before} to {after}.", counted(gained, "job"))
-            }
+            Verdict::ServesMore | Verdict::Mixed => { format!("{label} runs {} and takes {metric} from {before} to {after}.", counted(gained, "more job")) }
             _ => format!("{label} takes {metric} from {before} to {after}, beyond the noise."),
         }];
         sentences.push(match not_started(best) {
@@ -100,10 +91,12 @@ pub(super) fn not_started(entry: &Entry) -> u64 {
 
 /// A verdict, given how many more jobs than in the baseline do not start.
 pub(super) fn verdict(verdict: Verdict, newly_lost: i64) -> String {
+    let gained = counted(newly_lost.unsigned_abs(), "more job");
     match verdict {
         Verdict::LosesJobs if newly_lost > 0 => format!("no win: loses {}", counted(newly_lost.unsigned_abs(), "job")),
-        Verdict::LosesJobs => "no win: loses other jobs".to_owned(),
-        Verdict::ServesMore => format!("runs {} more", count(newly_lost.unsigned_abs())),
+        Verdict::LosesJobs => "no win: leaves jobs out".to_owned(),
+        Verdict::ServesMore => format!("runs {gained}"),
+        Verdict::Mixed => format!("worse, but runs {gained}"),
         Verdict::Better => "better".to_owned(),
         Verdict::Worse => "worse".to_owned(),
         Verdict::Differs => "differs".to_owned(),

@@ -67,7 +67,7 @@ impl SweepReport<'_> {
                 Verdict::LosesJobs => Tone::Misleading,
                 _ if is_flattered => Tone::Misleading,
                 Verdict::Better | Verdict::ServesMore => Tone::Good,
-                Verdict::Worse => Tone::Bad,
+                Verdict::Worse | Verdict::Mixed => Tone::Bad,
                 Verdict::Differs => Tone::Plain,
                 Verdict::Noise | Verdict::Same | Verdict::Unmeasured => Tone::Neutral,
             };

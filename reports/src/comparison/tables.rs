@@ -56,7 +56,7 @@ impl SweepReport<'_> {
             let ([change, band], lost) = (change(measure.unit(), entry.difference), self.newly_lost(entry));
             table.push([
                 self.label(entry),
-                words::difference(Unit::Count, lost as f64),
+                count(not_started(entry)),
                 change,
                 band,
                 verdict(entry.verdict, lost),
@@ -111,7 +111,9 @@ impl SweepReport<'_> {
             let having = |verdicts: [Verdict; 2]| groups.iter().filter(move |group| verdicts.contains(&group.verdict));
             let losers = having([Verdict::LosesJobs, Verdict::Worse]).take(MOST_GROUPS);
             let gainers = having([Verdict::ServesMore, Verdict::Better]).rev().take(MOST_GROUPS);
-            for group in losers.chain(gainers) {
+            // Gains that come of jobs left out mean nothing without the row of those who lose.
+            let gainers = gainers.filter(|_| entry.verdict != Verdict::LosesJobs || losers.clone().next().is_some());
+            for group in losers.clone().chain(gainers) {
                 table.push(group_row(&format!("{}: ", self.label(entry)), group));
             }
         }
@@ -147,7 +149,7 @@ fn groups_from_worst(entry: &Entry) -> Vec<&GroupChange> {
 }
 
 fn group_table(heading: &str) -> Table {
-    Table::new([heading, "Not run", "Change in mean wait", "Noise band"]).with_words("Verdict")
+    Table::new([heading, "Jobs lost", "Change in mean wait", "Noise band"]).with_words("Verdict")
 }
 
 fn group_row(prefix: &str, group: &GroupChange) -> [String; 5] {

@@ -68,10 +68,13 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// Jobs are refused or never start that ran in the baseline. Whatever the waits, that is no win.
+    /// Jobs are refused or never start that run in the baseline, or it would be a gain but for jobs that another
+    /// variant runs and this one does not. Whatever the waits, that is no win.
     LosesJobs,
     /// Jobs run that the baseline refused or left pending.
     ServesMore,
+    /// The same, but the metric is worse beyond the noise.
+    Mixed,
     /// Better, beyond the noise.
     Better,
     /// Worse, beyond the noise.
@@ -84,6 +87,13 @@ pub enum Verdict {
     Same,
     /// One replicate gives no band, or there is no value.
     Unmeasured,
+}
+
+impl Verdict {
+    /// Whether it runs more jobs than the baseline, or as many and better.
+    pub fn is_gain(self) -> bool {
+        matches!(self, Self::Better | Self::ServesMore | Self::Mixed)
+    }
 }
 
 /// One group of jobs beside the same in the baseline.
@@ -114,7 +124,9 @@ impl Comparison {
     /// `samples` has the replicates of each of the plan's variants, beginning with the trace as given.
     pub(crate) fn new<'a>(plan: &Plan, samples: impl IntoIterator<Item = &'a [Sample]>) -> Self {
         let samples: Vec<&[Sample]> = samples.into_iter().collect();
-        let pairs = samples.iter().map(|&variant| Pair { baseline: samples[0], variant });
+        let most_unserved = |variant: &&[Sample]| variant.iter().map(|sample| unserved(&sample.totals)).max();
+        let unavoidable = samples.iter().filter_map(most_unserved).min().unwrap_or(0);
+        let pairs = samples.iter().map(|&variant| Pair { baseline: samples[0], variant, unavoidable });
         let mut entries = pairs.zip(&plan.variants).map(|(pair, planned)| pair.entry(planned, plan.metric.better()));
         let baseline = entries.next().expect("a plan has a baseline");
         let (provenance, metric) = (plan.provenance.clone(), plan.metric.clone());
@@ -128,7 +140,7 @@ impl Comparison {
 
     /// The variant to recommend, if any beats the baseline: it runs the most jobs, and has the best value among those.
     pub fn best(&self) -> Option<&Entry> {
-        let wins = self.variants.iter().filter(|entry| matches!(entry.verdict, Verdict::Better | Verdict::ServesMore));
+        let wins = self.variants.iter().filter(|entry| entry.verdict.is_gain());
         wins.min_by(|a, b| self.order(a, b))
     }
 
@@ -151,6 +163,8 @@ impl Comparison {
 struct Pair<'a> {
     baseline: &'a [Sample],
     variant: &'a [Sample],
+    /// The jobs that even the most generous variant refuses or leaves pending.
+    unavoidable: u64,
 }
 
 impl Pair<'_> {
@@ -180,9 +194,11 @@ impl Pair<'_> {
         }
         let not_started = self.count(|sample| sample.totals.jobs - sample.totals.started);
         let serves_more = self.count(|sample| unserved(&sample.totals)).is_fall();
+        let could_serve_more = self.variant.iter().all(|sample| unserved(&sample.totals) > self.unavoidable);
         entry.verdict = match self.verdict(entry.difference, better, not_started, serves_more) {
             // As many jobs may run in all, but others than before.
             _ if entry.groups.iter().any(|group| group.not_started.is_rise()) => Verdict::LosesJobs,
+            verdict if verdict.is_gain() && could_serve_more => Verdict::LosesJobs,
             verdict => verdict,
         };
         entry
@@ -230,6 +246,7 @@ impl Pair<'_> {
         match on_value {
             _ if not_started.is_rise() => Verdict::LosesJobs,
             Verdict::Better if not_started.change > 0.0 => Verdict::LosesJobs,
+            Verdict::Worse if serves_more => Verdict::Mixed,
             _ if serves_more => Verdict::ServesMore,
             verdict => verdict,
         }
