@@ -15,12 +15,17 @@ impl Controller<'_> {
         }
     }
 
-    /// Brings the queue up to date for a pass or, with `for_backfill`, a cycle.
-    pub(super) fn examine_waiting_jobs(&mut self, for_backfill: bool) {
+    /// Unsettles the jobs whose time has come.
+    pub(super) fn wake_jobs(&mut self) {
         while let Some((_, key)) = self.wakes.peek().filter(|&(time, _)| time <= self.now) {
             self.wakes.pop();
             self.unsettle(key);
         }
+    }
+
+    /// Brings the queue up to date for a pass or, with `for_backfill`, a cycle.
+    pub(super) fn examine_waiting_jobs(&mut self, for_backfill: bool) {
+        self.wake_jobs();
         if self.options.plain {
             self.clear_queue();
         }

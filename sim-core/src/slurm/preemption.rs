@@ -125,10 +125,7 @@ impl Controller<'_> {
             return None;
         }
         let mut prey = self.preemptable_by(entry);
-        let mut nodes = field.open.clone();
-        for share in prey.iter().flat_map(|&key| &self.jobs[key].running().placement.shares) {
-            nodes.set(share.node, field.reachable.contains(share.node));
-        }
+        let nodes = self.with_nodes_of(&prey, field);
         let known = prey.len();
         prey.retain(|&key| self.preempt_action(self.jobs[key].way()) != PreemptAction::Suspend);
         for round in 0.. {
@@ -156,6 +153,15 @@ impl Controller<'_> {
             }
         }
         None
+    }
+
+    /// The open nodes, and those within reach that these jobs hold.
+    pub(super) fn with_nodes_of(&self, prey: &[JobKey], field: &Field) -> NodeSet {
+        let mut nodes = field.open.clone();
+        for share in prey.iter().flat_map(|&key| &self.jobs[key].running().placement.shares) {
+            nodes.set(share.node, field.reachable.contains(share.node));
+        }
+        nodes
     }
 
     /// Imagines jobs gone one after another; gives the position of the one after which the entry fits.

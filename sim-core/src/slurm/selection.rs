@@ -53,6 +53,8 @@ pub(super) struct Field {
     pub open: NodeSet,
     /// Whether some were dropped for being completing or not shared.
     pub some_are_busy: bool,
+    /// Whether as many are open, or could be opened by preemption, as the job needs.
+    pub enough_in_play: bool,
     pub access: Access,
     pub barrier: Option<Barrier>,
     pub heavier: Option<NodeSet>,
@@ -141,15 +143,10 @@ impl Controller<'_> {
     /// The trial of a job that may not start yet: whether the nodes that are open now would do if they were empty.
     pub(super) fn test_only(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<(), Failure> {
         let field = self.field(entry, conditions)?;
-        let shape = self.matcher.shape(field.shape);
-        let enough = field.open.len() >= shape.min_nodes as usize
-            && shape.required.iter().all(|nodes| nodes.is_subset(&field.open));
-        if enough && self.feasibility.test(&mut self.matcher, field.shape, &field.open).is_ok() {
-            return Ok(());
-        }
-        let topology =
-            enough.then(|| self.feasibility.test(&mut self.matcher, field.shape, &field.open).as_ref().err()?.topology);
-        let rejection = self.reject(entry, &field, conditions, false, topology.flatten());
+        let nodes = self.with_nodes_of(&self.preemptable_by(entry), &field);
+        let Err(ref shortfall) = *self.feasibility.test(&mut self.matcher, field.shape, &nodes) else { return Ok(()) };
+        let topology = shortfall.topology;
+        let rejection = self.reject(entry, &field, conditions, false, topology);
         self.jobs[entry.job].status.set(rejection.reason);
         Err(rejection.failure)
     }
@@ -225,8 +222,9 @@ impl Controller<'_> {
         open.subtract(&cluster.held_whole);
         cluster.barred_to(job.user, shape.exclusive_user).for_each(|node| open.remove(node));
         let some_are_busy = busy_anyway || !preempts && open != before_sharing;
+        let enough_in_play = if preempts { &before_sharing } else { &open }.len() >= shape.min_nodes as usize;
         let heavier = self.outside_group(entry, &suitable);
-        Ok(Field { shape: id, suitable, reachable, open, some_are_busy, access, barrier, heavier })
+        Ok(Field { shape: id, suitable, reachable, open, some_are_busy, enough_in_play, access, barrier, heavier })
     }
 
     /// Under a limit on a group's nodes, like nodes that the group does not hold yet weigh one more than those that it does.
@@ -290,12 +288,12 @@ impl Controller<'_> {
         topology: Option<TopologyProblem>,
     ) -> Rejection {
         let shape = self.matcher.shape(field.shape);
-        let (enough_open, required) = (field.open.len() >= shape.min_nodes as usize, shape.required.clone());
+        let required = shape.required.clone();
         if required.as_ref().is_some_and(|required| !required.is_subset(&field.reachable)) {
             return self.unavailable(entry, field, conditions, None);
         }
         let mut feasible = |nodes| self.feasibility.test(&mut self.matcher, field.shape, nodes).as_ref().ok().cloned();
-        let within_reach = enough_open.then(|| feasible(&field.reachable)).flatten();
+        let within_reach = field.enough_in_play.then(|| feasible(&field.reachable)).flatten();
         let reachable = within_reach.is_some();
         let possible = within_reach.or_else(|| feasible(&field.suitable));
         let topology = topology.filter(|_| self.behaviours.topology_reasons);

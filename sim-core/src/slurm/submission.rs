@@ -14,6 +14,7 @@ use crate::admission::{Admitted, Choice, Refusal, SubmitError};
 use crate::reason::Reason;
 use crate::run::RunError;
 use crate::schedule::{Pass, State};
+use crate::site::Partition;
 use crate::workload::{AlreadyRunning, Client};
 use crate::{AssocId, JobId, Limit, NodeSet, QosId, SimTime, UserId};
 
@@ -216,6 +217,7 @@ impl Controller<'_> {
         let deferred =
             scheduler.defer || scheduler.defer_batch && !interactive || self.recently_ended().next().is_some();
         let at_the_head = independent && !deferred && !self.has_someone_ahead(key);
+        let job = &self.jobs[key];
         let drawn = job.reservations.is_empty() && self.reservations.any_magnetic();
         let may_start = interactive && at_the_head && job.deadline.is_none() && !drawn;
         if independent && !deferred && !at_the_head && job.status.code == Reason::None {
@@ -264,30 +266,53 @@ impl Controller<'_> {
     }
 
     /// Whether an eligible job that competes for the same nodes outranks this new one.
-    fn has_someone_ahead(&self, key: JobKey) -> bool {
-        let (job, partitions) = (&self.jobs[key], &self.site.partitions);
-        let tiers = |job: &'_ Job| -> SmallVec<[u32; 2]> {
-            job.request.choices.iter().map(|choice| partitions[choice.partition].tier).collect()
+    ///
+    /// Slurm looks through the jobs from the oldest until it finds one, and renews the eligibility of those that it passes.
+    fn has_someone_ahead(&mut self, key: JobKey) -> bool {
+        self.wake_jobs();
+        let is_stale =
+            |job: &Job| job.unsettled && (!job.independent || job.throttle().is_some() || !job.reservations.is_empty());
+        let mut stale = self.unsettled.clone();
+        stale.retain(|&other| other != key && self.jobs.is_waiting(other) && is_stale(&self.jobs[other]));
+        let others = self.waiting.iter().filter(|&&other| other != key).map(|&other| &self.jobs[other]);
+        let mut ahead =
+            others.filter(|other| other.independent && !is_stale(other) && self.is_ahead(other, &self.jobs[key]));
+        if stale.is_empty() {
+            return ahead.next().is_some();
+        }
+        let oldest = ahead.map(|other| other.serial).min();
+        stale.retain(|&other| oldest.is_none_or(|oldest| self.jobs[other].serial < oldest));
+        stale.sort_unstable_by_key(|&other| self.jobs[other].serial);
+        stale.dedup();
+        for other in stale {
+            let before = self.jobs[other].status;
+            let independent = self.is_in_line(&self.jobs[other]) && self.is_independent(other);
+            self.note_reason(other, before);
+            if independent && self.is_ahead(&self.jobs[other], &self.jobs[key]) {
+                return true;
+            }
+        }
+        oldest.is_some()
+    }
+
+    fn is_in_line(&self, job: &Job) -> bool {
+        let (code, min_age) = (job.status.code, self.site.scheduler.min_age_to_reserve);
+        !(job.held || code.is_limit() || code.lapses_with_partition() || code == Reason::NodeNotAvailable)
+            && (min_age == 0 || job.begin.is_some_and(|begin| self.now - begin >= min_age))
+    }
+
+    fn is_ahead(&self, other: &Job, job: &Job) -> bool {
+        let partitions = |job: &'_ Job| -> SmallVec<[&Partition; 2]> {
+            job.request.choices.iter().map(|choice| &self.site.partitions[choice.partition]).collect()
         };
-        let own_tier = tiers(job).into_iter().min();
-        let min_age = self.site.scheduler.min_age_to_reserve;
-        self.waiting.iter().map(|&other| (other, &self.jobs[other])).any(|(other_key, other)| {
-            let priority = other.ways.iter().map(|way| way.priority).min().unwrap_or(0);
-            let code = other.status.code;
-            let in_line = other_key != key
-                && (other.independent || other.unsettled && other.is_plainly_eligible(self.now))
-                && !other.held
-                && !(code.is_limit() || code.lapses_with_partition() || code == Reason::NodeNotAvailable)
-                && (min_age == 0 || other.begin.is_some_and(|begin| self.now - begin >= min_age));
-            let reserved_ahead = job.reservations.is_empty() && !other.reservations.is_empty();
-            in_line
-                && (reserved_ahead || (tiers(other).into_iter().max(), priority) >= (own_tier, job.priority))
-                && self.compete_for_reserved_nodes(job, other)
-                && job.request.choices.iter().any(|ours| {
-                    let nodes = &partitions[ours.partition].nodes;
-                    other.request.choices.iter().any(|theirs| nodes.overlaps(&partitions[theirs.partition].nodes))
-                })
-        })
+        let (ours, theirs) = (partitions(job), partitions(other));
+        let own_rank = (ours.iter().map(|partition| partition.tier).min(), Some(job.priority));
+        let their_rank =
+            (theirs.iter().map(|partition| partition.tier).max(), other.ways.iter().map(|way| way.priority).min());
+        (their_rank >= own_rank || job.reservations.is_empty() && !other.reservations.is_empty())
+            && self.is_in_line(other)
+            && self.compete_for_reserved_nodes(job, other)
+            && ours.iter().any(|ours| theirs.iter().any(|theirs| ours.nodes.overlaps(&theirs.nodes)))
     }
 
     /// Puts the jobs that were running when the run opens back on their nodes, and lists them. Any that do not fit wait.
@@ -340,15 +365,5 @@ impl Controller<'_> {
                 Some(Phase::Leaving { .. }) | None => {}
             }
         }
-    }
-}
-
-impl Job {
-    /// Whether a job that no pass has looked at yet has nothing that could hold it back.
-    fn is_plainly_eligible(&self, now: SimTime) -> bool {
-        self.conditions.is_none()
-            && self.reservations.is_empty()
-            && self.status.code != Reason::ArrayThrottle
-            && self.begin.is_none_or(|begin| begin <= now)
     }
 }
