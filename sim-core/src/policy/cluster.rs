@@ -7,7 +7,7 @@ use super::nodes::{Nodes, Supply};
 use super::releases::{Mark, Releases};
 use super::requests::{Requests, Way, size_from};
 use crate::admission::Refusal;
-use crate::matcher::{Matcher, Placement};
+use crate::matcher::{Matcher, Placement, ShapeId};
 use crate::metrics::Span;
 use crate::run::RunError;
 use crate::{JobId, NodeId, Seconds, SimTime, Site, Workload};
@@ -40,6 +40,18 @@ impl<'a> Cluster<'a> {
         let requests = Requests::new(site, workload, &nodes.matcher)?;
         let (releases, reserved) = (Releases::new(site.nodes.len()), BTreeMap::new());
         Ok(Self { site, requests, nodes, known: Vec::new(), releases, reserved, changes: 0 })
+    }
+
+    pub fn site(&self) -> &'a Site {
+        self.site
+    }
+
+    pub fn matcher(&self) -> &Matcher {
+        &self.nodes.matcher
+    }
+
+    pub fn first_shape(&self, class: ClassId) -> ShapeId {
+        self.requests.ways(class)[0].shape
     }
 
     fn describe(&self, way: &Way, placement: Placement) -> Place {

@@ -123,6 +123,15 @@ pub(super) enum Machine<'a> {
     Cluster(Box<Cluster<'a>>),
 }
 
+impl<'a> Machine<'a> {
+    pub fn cluster(&self) -> Option<&Cluster<'a>> {
+        match self {
+            Self::Pool(_) => None,
+            Self::Cluster(cluster) => Some(cluster),
+        }
+    }
+}
+
 /// Compiles an expression once for each kind of machine.
 macro_rules! either {
     ($machine:expr, $name:ident => $expression:expr) => {

@@ -10,6 +10,7 @@ mod estimate;
 mod gates;
 mod ledger;
 mod machine;
+mod multifactor;
 mod nodes;
 mod order;
 mod pool;

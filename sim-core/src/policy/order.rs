@@ -53,18 +53,17 @@ impl Order {
         matches!(self, Self::Expansion | Self::Wfp3 | Self::Unicep)
     }
 
-    /// The job's standing. `origin` is the first submission, and `priority` is Slurm's.
+    /// The job's standing. `origin` is the first submission. Slurm's priority is set afterwards.
     #[inline]
-    pub(super) fn rank(self, ticket: Ticket, class: ClassId, job: &JobView, origin: SimTime, priority: u32) -> Rank {
+    pub(super) fn rank(self, ticket: Ticket, class: ClassId, job: &JobView, origin: SimTime) -> Rank {
         let (run, cpus) = (job.estimate as f64, f64::from(job.size.cpus));
         let weight = match self {
-            Self::Arrival => 0.0,
+            Self::Arrival | Self::Multifactor => 0.0,
             Self::Shortest => -run,
             Self::Longest => run,
             Self::SmallestArea => -run * cpus,
             Self::LargestArea => run * cpus,
             Self::F1 => -(cpus * run.log10() + 870.0 * ((job.submit - origin).max(1) as f64).log10()),
-            Self::Multifactor => priority.into(),
             // Taking 1 off the expansion factor, and the cube root of WFP3, changes no order and leaves `w / weight`.
             Self::Expansion => run,
             Self::Wfp3 => run / cpus.cbrt(),
@@ -83,6 +82,12 @@ pub(super) struct Rank {
     pub estimate: Seconds,
     pub ticket: Ticket,
     pub class: ClassId,
+}
+
+impl Rank {
+    pub fn set_priority(&mut self, priority: f64) {
+        self.weight = priority;
+    }
 }
 
 /// Compares ranks at one moment.

@@ -5,6 +5,7 @@ use super::estimate::Estimator;
 use super::gates::Gates;
 use super::ledger::Ledger;
 use super::machine::{Accepted, Machine, Resources, Search};
+use super::multifactor::Multifactor;
 use super::tasks::{JobView, Task};
 use super::{Order, Policy, Scheduler, Settings, Ticket};
 use crate::admission::SubmitError;
@@ -27,6 +28,7 @@ pub(super) struct Simulation<'a> {
     estimator: Estimator,
     ledger: Ledger,
     order: Order,
+    multifactor: Option<Box<Multifactor<'a>>>,
     first_submit: SimTime,
     starts: u32,
     running: usize,
@@ -45,7 +47,9 @@ impl<'a> Simulation<'a> {
         policy: &'a mut dyn Policy,
         observer: &'a mut dyn Observer,
     ) -> Self {
+        let weighed = machine.cluster().filter(|_| settings.order == Order::Multifactor);
         Self {
+            multifactor: weighed.map(|cluster| Box::new(Multifactor::new(cluster, workload.opens))),
             workload,
             policy,
             observer,
@@ -97,6 +101,9 @@ impl<'a> Simulation<'a> {
             }
             now = next;
             self.scheduler.advance(now);
+            if let Some(multifactor) = &mut self.multifactor {
+                multifactor.advance(now, &mut self.scheduler.queue);
+            }
         }
         self.scheduler.tasks.iter().for_each(|task| self.ledger.left(task, State::Pending, now));
         self.observer.progress(workload.jobs.len());
@@ -229,7 +236,12 @@ impl<'a> Simulation<'a> {
             }
             (Err(never), _) => never,
             (Ok(class), Ok(())) => {
-                let rank = self.order.rank(ticket, class, &task.view, self.first_submit, 0);
+                let mut rank = self.order.rank(ticket, class, &task.view, self.first_submit);
+                if let (Some(multifactor), Some(cluster)) = (&mut self.multifactor, self.scheduler.machine.cluster()) {
+                    let nice = self.workload.options[self.workload.jobs[task.view.job].options].nice;
+                    let record = &self.ledger.records()[ticket.record()];
+                    rank.set_priority(multifactor.enter(cluster, task, class, record, nice, self.scheduler.now()));
+                }
                 self.scheduler.enqueue(rank);
                 self.policy.job_queued(&mut self.scheduler, ticket);
                 self.launch_started();
@@ -268,7 +280,18 @@ impl<'a> Simulation<'a> {
         self.running += 1;
         self.events.schedule((start + task.duration()).max(now), Kind::End, ticket);
         self.watch_estimate(ticket, start);
+        self.meter(ticket, true);
         self.moved_on(ticket);
+    }
+
+    /// Starts or stops charging a task's association for it, if it has started.
+    #[inline]
+    fn meter(&mut self, ticket: Ticket, starts: bool) {
+        if let (Some(multifactor), Some(cluster)) = (&mut self.multifactor, self.scheduler.machine.cluster())
+            && let task @ Task { view: JobView { start: Some(_), .. }, .. } = &self.scheduler.tasks[ticket]
+        {
+            multifactor.meter(cluster, task, &self.ledger.records()[ticket.record()], starts, self.scheduler.now());
+        }
     }
 
     #[inline]
@@ -298,6 +321,7 @@ impl<'a> Simulation<'a> {
         let held_resources = task.hold.is_some();
         self.running -= usize::from(task.view.start.is_some());
         self.ledger.left(task, state, self.scheduler.now());
+        self.meter(ticket, false);
         self.scheduler.dismiss(ticket);
         self.moved_on(ticket);
         if held_resources {

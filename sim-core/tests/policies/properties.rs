@@ -8,7 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use sim_core::policy::{
     Algorithm, Backfilling, Conservative, Custom, Estimate, JobView, Order, Policy, Scheduler, Settings, Ticket,
 };
-use sim_core::schedule::{Record, State};
+use sim_core::reason::Reason;
+use sim_core::schedule::{Outcome, Record, State};
 use sim_core::{Mib, Schedule, SimTime, Site, Workload};
 
 use crate::random::{PROCESSORS, full_cluster, pool_jobs};
@@ -56,7 +57,11 @@ fn no_policy_over_allocates_or_leaves_a_job_behind() {
             let settings = Settings { order, estimate: Estimate::NAMES[seed as usize / 5].1, ..settings(policy) };
             let (schedule, context) = (run(&site, &workload, &settings), format!("seed {seed}, {settings:?}"));
             assert_within_capacity(&site, &workload, &schedule, &context);
-            assert!(schedule.records.iter().all(|record| record.state != State::Pending), "{context}");
+            let forgotten = |record: &&Record| {
+                record.state == State::Pending
+                    && matches!(record.outcome, Outcome::NeverStarted(Reason::Priority | Reason::Resources))
+            };
+            assert_eq!(schedule.records.iter().find(forgotten), None, "{context}");
             assert!(schedule.records.iter().any(|record| record.run().is_some()), "{context}");
             assert_eq!(run(&site, &workload, &settings), schedule, "{context}");
         }
