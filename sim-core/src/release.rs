@@ -145,6 +145,10 @@ behaviours! {
     /// A failure of the topology has its own pending reason.
     topology_reasons: v(26, 5, 0)..,
 
+    /// A submit filter sees `gres:gpu:2`, not `gpu:2`.
+    tres_names_have_prefix: v(21, 8, 0)..,
+    /// It sees `gres/gpu:2`, and the CPUs among the TRES per task.
+    tres_names_use_slash: v(23, 11, 0)..,
     /// The client refuses `--gres=gpu` beside `--gpus-per-node`.
     refuses_gres_with_gpus_per_node: v(26, 5, 0)..,
     /// The client refuses `--exclusive` beside `--oversubscribe`.
@@ -184,7 +188,7 @@ behaviours! {
     fit_test_ignores_memory_per_cpu: ..v(17, 2, 0),
     /// `--mem=0` takes the smallest node's memory on every node.
     all_memory_is_the_smallest_nodes: ..v(22, 5, 1),
-    /// `MaxCPUsPerNode` and `MaxCPUsPerSocket` count every unavailable core where the partition has no job.
+    /// `MaxCPUsPerNode` and `MaxCPUsPerSocket` count reserved cores in the test at submission.
     cpu_caps_count_foreign_cores: v(24, 11, 1)..v(25, 5, 1),
     /// A node offers a job every free core, not only those of whole tasks.
     offers_every_core: v(22, 5, 5)..v(23, 2, 3),

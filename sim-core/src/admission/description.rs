@@ -102,7 +102,7 @@ impl JobDescription {
                     asked.tasks = Some(tasks);
                 }
             }
-            (None, None) if fixed_size && self.min_nodes.is_some() => {
+            (None, None) if fixed_size && (self.min_nodes.is_some() || asked.node_shape_typed) => {
                 let factors = [asked.sockets_per_node, asked.cores_per_socket, asked.threads_per_core];
                 let needed = if client == Client::Srun { factors.len() } else { 1 };
                 tasks = nodes;
@@ -187,6 +187,7 @@ fn apply_hint(asked: &mut Resources, release: &Behaviours) {
     let sockets_given = asked.sockets_per_node.is_some() || asked.cores_per_socket.is_some();
     let overruled = asked.tasks_per_core.is_some()
         || asked.threads_per_core.is_some()
+        || asked.node_shape_typed
         || (sockets_given && release.hint_yields_to_socket_options);
     let Some(hint) = asked.hint.take().filter(|_| !overruled) else { return };
     match hint {

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use super::{JobDescription, SubmitError};
 use crate::run::RunError;
-use crate::{Site, UserId};
+use crate::{SimTime, Site, UserId};
 
 /// A site's submit filter, ready to be started for each run.
 pub trait SubmitFilter: Debug + Send + Sync {
@@ -20,6 +20,7 @@ pub trait RunningFilter {
         site: &Site,
         user: UserId,
         user_name: &str,
+        now: SimTime,
         job: &mut JobDescription,
     ) -> Result<Verdict, RunError>;
 }

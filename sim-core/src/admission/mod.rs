@@ -92,7 +92,7 @@ impl Admission {
             Ok(description) => description,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let Verdict { messages, error } = filter.submit(site, job.user, user, &mut description)?;
+        let Verdict { messages, error } = filter.submit(site, job.user, user, job.submit, &mut description)?;
         description.warnings.extend(messages);
         if let Some(error) = error {
             return Ok(Err(error.because(Cause::Filter).after(description.warnings)));

@@ -7,7 +7,7 @@ use super::demand::Demand;
 use super::job::{Job, Mode};
 use super::offer::View;
 use super::placement::Placement;
-use super::search::{Search, Workspace};
+use super::search::{Search, Sequel, Workspace};
 use super::shortfall::{Shortfall, Stage};
 use super::usage::{NodeUsage, Stance, Usage};
 use super::{Matcher, ShapeId, linear, sharing};
@@ -36,6 +36,8 @@ pub struct Attempt<'a> {
     pub switches_waived: bool,
     /// Whether it must do without sharing cores, even if it may.
     pub no_sharing: bool,
+    /// How it follows on the last attempt. It matters only where a shape `remembers_trials`.
+    pub sequel: Sequel,
 }
 
 impl<'a> Attempt<'a> {
@@ -52,6 +54,7 @@ impl<'a> Attempt<'a> {
             prefer_busy: None,
             switches_waived: false,
             no_sharing: false,
+            sequel: Sequel::Fresh,
         }
     }
 }
@@ -158,6 +161,7 @@ impl Matcher {
         let narrowed = (!attempt.nodes.is_subset(&shape.suitable)).then(|| attempt.nodes.and(&shape.suitable));
         let attempt = &Attempt { nodes: narrowed.as_ref().unwrap_or(attempt.nodes), ..*attempt };
         let (work, lots) = (&mut self.work, &mut self.lots);
+        work.marks.begin(if shape.remembers_trials { attempt.sequel } else { Sequel::Fresh }, mode);
         if self.cluster.selection.linear {
             linear::choose(&job, attempt, usage, work)?;
             return share_out(&job, usage, View::Everything, work, lots);

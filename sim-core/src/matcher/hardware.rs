@@ -14,6 +14,7 @@ use crate::{Mib, NodeId, NodeSet, Site};
 pub(super) struct Cluster {
     pub classes: Vec<Class>,
     pub nodes: Vec<NodeFacts>,
+    pub least_weight: u32,
     /// TRES names of generic resources, with and without type.
     pub gres_names: Vec<String>,
     /// The position of `gres/gpu` among them.
@@ -96,6 +97,7 @@ impl Cluster {
         }
         Self {
             classes,
+            least_weight: nodes.iter().map(|node| node.weight).min().unwrap_or(0),
             nodes,
             gpu_name: gres_names.iter().position(|name| name == "gres/gpu").map(|position| position as u32),
             gres_names,

@@ -213,6 +213,13 @@ impl Job<'_> {
         self.demand.geometry.tasks_per_core == Some(1) && self.size.cpus_per_task > threads
     }
 
+    /// Whether it takes the first node that fits, without weighing up the others.
+    pub fn takes_first_fit(&self) -> bool {
+        let packs_at_end = self.cluster.selection.pack_serial_at_end && self.size.min_cpus == 1;
+        let has_strategy = self.demand.rules.least_loaded || self.demand.nodes.spread || packs_at_end;
+        self.size.max_nodes == 1 && self.cluster.release.one_node_takes_first_fit && !has_strategy
+    }
+
     /// Whether `--overcommit` sizes the job for one task on each node.
     pub fn has_one_task_per_node(&self) -> bool {
         let counts_by_task = self.demand.origins.cpus_per_task == Origin::Typed

@@ -32,6 +32,7 @@ pub use demand::{Demand, Geometry, NodeChoice, Origin, Origins, PartitionRules, 
 pub use diagnosis::{Diagnosis, MemoryCap};
 pub use job::Mode;
 pub use placement::{Amounts, NodeLayout, Placement};
+pub use search::Sequel;
 pub use shape::{Shape, Unsuitable};
 pub use shortfall::{Miss, Obstacle, Shortfall, Stage};
 pub use usage::{NodeShare, NodeUsage, Usage};

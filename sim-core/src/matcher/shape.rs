@@ -48,6 +48,8 @@ pub struct Shape {
     pub sharing_allowed: bool,
     /// Whether it asks for features.
     pub has_constraint: bool,
+    /// Whether an attempt depends on those before it, as [`Sequel`](super::Sequel) tells.
+    pub remembers_trials: bool,
     /// The request in full, with where each amount came from.
     pub demand: Rc<Demand>,
     pub(super) gres: Vec<GresNeed>,
@@ -107,6 +109,7 @@ impl Shape {
             [Mode::Test, Mode::Estimate, Mode::Start].map(|mode| Terms::new(cluster, &demand, mode, no_sharing))
         });
         let [_, estimate, start] = terms[0];
+        let job = Job { cluster, demand: &demand, size, gres: &gres, terms: &estimate };
         let gpus = demand.gres.iter().filter(|request| request.is_gpu());
         Self {
             partition: demand.partition,
@@ -128,7 +131,8 @@ impl Shape {
             shares_cores: start.stance == Stance::SharesCores,
             sharing_allowed: start.open,
             has_constraint: nodes.with_features.is_some(),
-            bounds: Bounds::new(&Job { cluster, demand: &demand, size, gres: &gres, terms: &estimate }),
+            remembers_trials: job.takes_first_fit() && !gres.is_empty() && !cluster.selection.linear,
+            bounds: Bounds::new(&job),
             gres,
             terms,
             demand,

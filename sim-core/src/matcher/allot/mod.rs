@@ -115,7 +115,7 @@ impl<'a, U: Usage> Allotment<'a, U> {
         if job.unit() == Unit::Socket {
             lot.cores.iter_mut().filter(|cores| **cores > 0).for_each(|cores| *cores = class.cores_per_socket);
         }
-        if job.unit() != Unit::Cpu {
+        if job.unit() != Unit::Cpu && lot.cpus > 0 {
             lot.cpus = lot.cores.iter().sum::<u32>() * class.cpus_per_core;
         }
         lot.charged = lot.cpus;

@@ -22,11 +22,13 @@ pub(super) fn apply_partition_rules(
     let (own, open) = (partition_cores(job, seat), job.cores(class));
     let mut open = open.into_owned();
     open.subtract(closed);
-    let counted = !own.is_empty() || job.cluster.release.cpu_caps_count_foreign_cores;
+    // Only the test on empty nodes has no map of the partition's jobs, and takes every missing core for one of theirs.
+    let mapped = !matches!(seat.view, View::Everything);
+    let counted = mapped || job.cluster.release.cpu_caps_count_foreign_cores;
     let mut used = 0;
     for (socket, free) in free.iter_mut().enumerate() {
         let mut taken =
-            if own.is_empty() { class.cores_per_socket - *free } else { own.count_within(class.socket(socket), &open) };
+            if mapped { own.count_within(class.socket(socket), &open) } else { class.cores_per_socket - *free };
         if whole_sockets && taken > 0 {
             taken += std::mem::take(free);
         } else if let Some(limit) = rules.max_cpus_per_socket {
@@ -53,15 +55,9 @@ pub(super) fn apply_partition_rules(
 
 /// The cores that jobs of the same partition hold. Under a cap all of those jobs are tenants.
 fn partition_cores(job: &Job<'_>, seat: &Seat<'_>) -> CoreSet {
-    let mut own = CoreSet::default();
-    if !matches!(seat.view, View::Everything) {
-        if !job.demand.rules.caps_cpus() {
-            own.unite(seat.usage.private_cores());
-        }
-        let same =
-            seat.usage.tenants().iter().filter(|tenant| tenant.partition == job.demand.partition && tenant.rows > 0);
-        same.for_each(|tenant| own.unite(&tenant.cores));
-    }
+    let mut own = if job.demand.rules.caps_cpus() { CoreSet::default() } else { seat.usage.private_cores().clone() };
+    let same = seat.usage.tenants().iter().filter(|tenant| tenant.partition == job.demand.partition && tenant.rows > 0);
+    same.for_each(|tenant| own.unite(&tenant.cores));
     own
 }
 

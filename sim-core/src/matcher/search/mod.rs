@@ -2,12 +2,14 @@
 
 mod blocks;
 mod budget;
+mod first_fit;
 mod ordered;
 mod retry;
 mod runs;
 mod tree;
 
 use budget::Budget;
+pub use first_fit::Sequel;
 
 use super::Attempt;
 use super::job::{Job, Mode};
@@ -60,6 +62,7 @@ pub(super) struct Workspace {
     pub candidates: Vec<Candidate>,
     /// For a job with generic resources, one for each candidate; otherwise the first is working space.
     pub details: Vec<Detail>,
+    pub marks: first_fit::Marks,
     runs: Vec<runs::Run>,
     order: Vec<usize>,
 }
@@ -135,9 +138,8 @@ impl<'a> Search<'a> {
     /// Marks the chosen candidates in the workspace.
     pub fn run(mut self, usage: &impl Usage, view: View<'_>) -> Result<(), Shortfall> {
         let (job, size) = (self.job, self.job.size);
-        let packs_at_end = job.cluster.selection.pack_serial_at_end && size.min_cpus == 1;
-        let has_strategy = job.demand.rules.least_loaded || job.demand.nodes.spread || packs_at_end;
-        if size.max_nodes == 1 && job.cluster.release.one_node_takes_first_fit && !has_strategy {
+        let prefers_busy = self.attempt.prefer_busy.is_some() && job.terms.mode == Mode::Start;
+        if job.takes_first_fit() && !prefers_busy {
             return self.first_fit(usage, view);
         }
         let mut last = LastOffer::default();
@@ -243,52 +245,6 @@ impl<'a> Search<'a> {
         };
         let weight = u64::from(self.job.cluster.nodes[node].weight) + u64::from(among(attempt.heavier));
         power << 56 | weight << 16 | u64::from(among(attempt.completing)) << 8
-    }
-
-    /// A one-node job takes the first node by rank that fits: strictly if any does.
-    fn first_fit(mut self, usage: &impl Usage, view: View<'_>) -> Result<(), Shortfall> {
-        let required = self.job.demand.nodes.required.as_ref();
-        let mut last = LastOffer::default();
-        for strict in [true, false] {
-            self.strict = strict;
-            self.left = Budget::new(self.job, 1, 1, 1);
-            self.shortfall = Shortfall { nodes_needed: 1, ..Shortfall::default() };
-            let mut next_rank = Some(0);
-            while let Some(rank) = next_rank.take() {
-                for node in
-                    self.attempt.nodes.iter().filter(|&node| required.is_none_or(|required| required.contains(node)))
-                {
-                    let own = self.rank(node);
-                    if own == rank && self.fits_alone(node, usage.of(node), view, &mut last) {
-                        self.clip_to_kept_cores();
-                        return Ok(());
-                    } else if own > rank && next_rank.is_none_or(|next| own < next) {
-                        next_rank = Some(own);
-                    }
-                }
-            }
-            if self.job.gres.is_empty() || self.shortfall.nodes_suitable == 0 {
-                break;
-            }
-        }
-        let stage = match (self.shortfall.nodes_suitable, required) {
-            (0, Some(_)) => Stage::RequiredNode,
-            (0, None) => Stage::TooFewNodes,
-            _ => Stage::Combination,
-        };
-        Err(Shortfall { stage, ..self.shortfall })
-    }
-
-    fn fits_alone(&mut self, node: NodeId, usage: &NodeUsage, view: View<'_>, last: &mut LastOffer) -> bool {
-        self.work.candidates.clear();
-        let Some(offer) = self.examine(node, usage, view, last) else { return false };
-        self.shortfall.nodes_suitable += 1;
-        self.enlist(node, offer);
-        // Slurm goes on counting the devices of the nodes that it has turned down.
-        let taken = std::mem::take(&mut self.left.taken);
-        self.left = Budget { taken, ..Budget::new(self.job, 1, 1, 1) };
-        let quote = self.quote(0);
-        self.take(0, quote) && self.left.covers_amounts(self.job)
     }
 
     /// What a candidate would give next, or zero.

@@ -1,7 +1,8 @@
 //! Choices that go through the nodes rank by rank: in a fixed order, least loaded first, or spread out.
 
-use super::{Failure, Remedy, Search, State};
+use super::{Candidate, Failure, Remedy, Search, State};
 use crate::NodeId;
+use crate::matcher::job::Mode;
 
 const STUCK: Failure = Failure::plain(Remedy::None);
 const SHORT: Failure = Failure::plain(Remedy::DropSmallest);
@@ -29,12 +30,19 @@ impl Search<'_> {
             return Ok(());
         }
         let order = self.ranked(key);
+        let (mut last_rank, mut finished_sweep) = (None, None);
         for &index in &order {
-            if self.left.room <= 0 || self.is_satisfied() {
+            let Candidate { node, rank, cpus, .. } = self.work.candidates[index];
+            // Slurm's sweep of a rank's idle nodes takes more even when its busy nodes were enough.
+            let idle = self.job.terms.mode == Mode::Estimate
+                && self.attempt.prefer_busy.is_some_and(|busy| !busy.contains(node));
+            if last_rank.is_some_and(|last| last != rank) {
                 break;
-            } else if self.work.candidates[index].cpus > 0 {
+            } else if finished_sweep != Some(idle) && cpus > 0 {
                 let quote = self.quote(index);
-                self.take(index, quote);
+                if self.take(index, quote) && (self.is_satisfied() || self.left.room == 0) {
+                    (last_rank, finished_sweep) = (Some(rank), Some(idle));
+                }
             }
         }
         self.work.order = order;
