@@ -23,6 +23,20 @@ impl Controller<'_> {
         }
     }
 
+    /// Before a pass that it issues, the tick notes which jobs have become eligible, so that they gain age a pass sooner.
+    pub(super) fn note_eligible_times(&mut self) {
+        self.wake_jobs();
+        for position in 0..self.unsettled.len() {
+            let key = self.unsettled[position];
+            let Some(job) = self.jobs.get(key).filter(|job| job.is_waiting() && job.begin.is_none()) else { continue };
+            let before = job.status;
+            if job.ways.iter().any(|way| self.partition_obstacle(job, way, job.time_limit).is_none()) {
+                self.is_independent(key);
+                self.note_reason(key, before);
+            }
+        }
+    }
+
     /// Brings the queue up to date for a pass or, with `for_backfill`, a cycle.
     pub(super) fn examine_waiting_jobs(&mut self, for_backfill: bool) {
         self.wake_jobs();

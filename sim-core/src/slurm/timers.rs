@@ -194,9 +194,11 @@ impl Controller<'_> {
         };
         if self.is_multiple_of(interval) {
             self.timers.deferred = None;
+            self.note_eligible_times();
             self.issue_pass(Depth::Full);
         } else if self.timers.deferred.take_if(|time| *time <= self.now).is_some() {
             self.timers.last_deferred_pass = self.now;
+            self.note_eligible_times();
             self.issue_pass(Depth::Limited);
         } else if self.timers.postponed.is_some_and(|(time, _)| time <= self.now) {
             self.issue_pass(Depth::Limited);
