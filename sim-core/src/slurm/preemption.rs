@@ -5,7 +5,7 @@ use super::cluster::release;
 use super::job::{Job, JobKey, Way};
 use super::queue::Entry;
 use super::selection::Field;
-use crate::matcher::{Attempt, Placement, Trial};
+use crate::matcher::{Attempt, Placement, Sequel, Trial};
 use crate::site::{PreemptAction, PreemptBy, PreemptMode};
 use crate::{NodeSet, Seconds};
 
@@ -195,6 +195,7 @@ impl Controller<'_> {
             if helps && deficits.iter().all(|&(_, deficit)| deficit == 0) {
                 let attempt = Attempt {
                     heavier: field.heavier.as_ref(),
+                    sequel: Sequel::Next,
                     ..Self::attempt(&self.cluster, field.shape, nodes, waived)
                 };
                 if let Ok(trial) = self.matcher.choose_nodes(&attempt, &self.imagined) {

@@ -1,6 +1,7 @@
 //! When and where a job could start, as running jobs reach their limits.
 
-use crate::matcher::{Attempt, Ceiling, Matcher, NodeShare, NodeUsage, ShapeId, Trial};
+use crate::matcher::{Attempt, Ceiling, Matcher, NodeShare, NodeUsage, Sequel, ShapeId, Trial};
+use crate::release::Behaviours;
 use crate::site::PreemptAction;
 use crate::slurm::Controller;
 use crate::slurm::cluster::{Running, release};
@@ -27,6 +28,18 @@ pub(super) struct Question<'a> {
     pub now_only: bool,
     pub switches_waived: bool,
     pub no_sharing: bool,
+}
+
+/// The trials of one estimate, in order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    /// The nodes as they are.
+    Present,
+    /// Without the jobs that are over by the time in question or may be preempted.
+    Cleared {
+        repeats: bool,
+    },
+    Batch,
 }
 
 pub(super) struct Estimate {
@@ -61,7 +74,10 @@ impl Controller<'_> {
     /// The earliest of the estimates for each alternative of the job's features, or with and without sharing cores.
     pub(super) fn estimate(&mut self, question: Question<'_>) -> Option<Estimate> {
         let shape = self.matcher.shape(question.shape);
-        let (fewest, tries_alone) = (shape.min_nodes as usize, shape.shares_cores && !shape.has_constraint);
+        let (fewest, tries_alone) = (
+            shape.min_nodes as usize,
+            (shape.shares_cores || shape.demand.size.tasks_per_node.is_some()) && !shape.has_constraint,
+        );
         if !shape.alternatives.is_empty() {
             let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
             let estimates = each.iter().filter(|nodes| nodes.len() >= fewest);
@@ -70,14 +86,16 @@ impl Controller<'_> {
                 .min_by_key(|found| found.start);
         }
         let alone = tries_alone.then(|| self.estimate_on(Question { no_sharing: true, ..question })).flatten();
-        alone.filter(|found| found.start.is_none()).or_else(|| self.estimate_on(question))
+        alone.or_else(|| self.estimate_on(question))
     }
 
     fn estimate_on(&mut self, question: Question<'_>) -> Option<Estimate> {
         let is_now = question.from <= self.now;
+        let remembers = self.matcher.shape(question.shape).remembers_trials;
+        let mut supply = Supply::default();
         if is_now {
-            let supply = self.imagine(&question, None, &[]);
-            if let Some(trial) = self.trial(&question, &supply, true, false) {
+            supply = self.imagine(&question, None, &[]);
+            if let Some(trial) = self.trial(&question, &supply, Step::Present) {
                 return Some(Estimate { start: None, trial });
             }
         }
@@ -85,19 +103,23 @@ impl Controller<'_> {
         if question.now_only && prey.is_empty() && is_now {
             return None;
         }
-        let ended_by =
-            match (self.behaviours.estimate_releases_ended_jobs, self.behaviours.estimate_releases_jobs_ending_then) {
-                (false, _) => SimTime(i64::MIN),
-                (true, at_that_time) => question.from - Seconds::from(!at_that_time),
-            };
-        let mut supply = self.imagine(&question, Some(ended_by), &prey);
-        let overdue = self.cluster.by_end.first().is_some_and(|first| first.end <= ended_by);
-        if (!is_now || overdue || !prey.is_empty() || !self.cluster.completing.is_empty())
-            && let Some(trial) = self.trial(&question, &supply, false, false)
+        let Behaviours { estimate_releases_ended_jobs, estimate_releases_jobs_ending_then, .. } = self.behaviours;
+        let ended_by = match estimate_releases_ended_jobs {
+            true => question.from - Seconds::from(!estimate_releases_jobs_ending_then),
+            false => SimTime(i64::MIN),
+        };
+        let differs =
+            !is_now || !prey.is_empty() || self.cluster.by_end.first().is_some_and(|first| first.end <= ended_by);
+        if differs {
+            supply = self.imagine(&question, Some(ended_by), &prey);
+        }
+        let step = Step::Cleared { repeats: is_now };
+        if (differs || remembers || !self.cluster.completing.is_empty())
+            && let Some(trial) = self.trial(&question, &supply, step)
         {
             return Some(Estimate { start: None, trial });
         }
-        self.release_in_batches(&question, ended_by, &prey, &mut supply)
+        if question.no_sharing { None } else { self.release_in_batches(&question, ended_by, &prey, &mut supply) }
     }
 
     /// When estimates expect a job to end. Past a soft limit, that is halfway to the hard one.
@@ -153,13 +175,22 @@ impl Controller<'_> {
         supply
     }
 
-    fn trial(&mut self, question: &Question<'_>, supply: &Supply, is_now: bool, prefer_busy: bool) -> Option<Trial> {
-        if !self.options.plain && !supply.covers(&self.matcher, question.shape) {
+    fn trial(&mut self, question: &Question<'_>, supply: &Supply, step: Step) -> Option<Trial> {
+        let may_skip = !self.options.plain && !self.matcher.shape(question.shape).remembers_trials;
+        if may_skip && !supply.covers(&self.matcher, question.shape) {
             return None;
         }
+        let prefers_busy =
+            step == Step::Batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
         let attempt = Attempt {
-            completing: (is_now && !self.cluster.completing.is_empty()).then_some(&self.cluster.completing),
-            prefer_busy: prefer_busy.then_some(&self.cluster.busy),
+            completing: (step == Step::Present && !self.cluster.completing.is_empty())
+                .then_some(&self.cluster.completing),
+            prefer_busy: prefers_busy.then_some(&self.cluster.busy),
+            sequel: match step {
+                Step::Present | Step::Cleared { repeats: false } => Sequel::Fresh,
+                Step::Cleared { repeats: true } => Sequel::Repeat,
+                Step::Batch => Sequel::Next,
+            },
             no_sharing: question.no_sharing,
             ..Self::attempt(&self.cluster, question.shape, question.nodes, question.switches_waived)
         };
@@ -180,8 +211,7 @@ impl Controller<'_> {
         prey: &[JobKey],
         supply: &mut Supply,
     ) -> Option<Estimate> {
-        let backfill = self.site.backfill.as_ref()?;
-        let (step, prefer_busy) = (backfill.window_step, backfill.prefer_busy_nodes);
+        let step = self.site.backfill.as_ref()?.window_step;
         let until = question.until.filter(|_| self.behaviours.estimate_stops_at_retry_time).unwrap_or(SimTime::NEVER);
         let skip_until = if self.site.scheduler.soft_time_min { SimTime(i64::MIN) } else { ended_by };
         let by_end = std::mem::take(&mut self.cluster.by_end);
@@ -218,7 +248,7 @@ impl Controller<'_> {
             if in_batch == 0 {
                 break None;
             }
-            if let Some(trial) = self.trial(question, supply, false, prefer_busy) {
+            if let Some(trial) = self.trial(question, supply, Step::Batch) {
                 break Some(Estimate { start: Some(self.start_after(&released, &trial.nodes)), trial });
             }
             let Some(((_, next_end), anchor)) = upcoming.zip(anchor).filter(|_| more) else { break None };
