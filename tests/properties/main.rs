@@ -1,0 +1,110 @@
+//! What must hold for any cluster and any jobs, tried on seeded random ones.
+//!
+//! `QUEUECAST_SEEDS=FIRST..LAST` tries other seeds, and `QUEUECAST_KEEP=FOLDER` keeps each case's files there.
+
+mod case;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use scenarios::Scenario;
+use sim_core::run::RunOptions;
+use sim_core::schedule::{Outcome, State};
+use sim_core::site::OverSubscribe;
+use sim_core::{JobId, Mib, Schedule, Site, Workload};
+
+fn seeds() -> std::ops::Range<u64> {
+    let range = env::var("QUEUECAST_SEEDS").unwrap_or("0..150".into());
+    let (first, last) = range.split_once("..").expect("FIRST..LAST");
+    first.parse().unwrap()..last.parse().unwrap()
+}
+
+fn check(seed: u64) -> Result<(), String> {
+    let (case, scratch) = (case::Case::new(seed), tempfile::tempdir().unwrap());
+    let folder =
+        env::var("QUEUECAST_KEEP").map_or(scratch.path().to_owned(), PathBuf::from).join(format!("mixed-{seed:03}"));
+    case.write(&folder);
+    let mut scenario = Scenario::default().conf(folder.join("slurm.conf")).jobs(folder.join("jobs.csv"));
+    scenario.setup.push(folder.join("setup.txt"));
+    for (key, value) in &case.settings {
+        scenario = scenario.set(key, value);
+    }
+    let study = scenario.load().map_err(|error| error.to_string())?;
+    let case = study.baseline().map_err(|error| error.to_string())?;
+    let (site, workload) = (&case.site, &case.trace.workload);
+    let run = |plain| {
+        let options = RunOptions { plain, keep_placements: true, keep_reasons: true, ..case.options() };
+        case.schedule(workload, options, &mut ()).unwrap()
+    };
+    let fast = run(false);
+    fast_path_equals_plain(&fast, &run(true))?;
+    every_job_is_accounted_for(workload, &fast)?;
+    nothing_is_over_allocated(site, &fast)
+}
+
+fn fast_path_equals_plain(fast: &Schedule, plain: &Schedule) -> Result<(), String> {
+    let mut changes = fast.reason_changes.iter().zip(&plain.reason_changes);
+    let mut records = fast.records.iter().zip(&plain.records);
+    match (changes.find(|(a, b)| a != b), records.find(|(a, b)| a != b)) {
+        (Some((fast, plain)), _) => Err(format!("fast {fast:?}, plain {plain:?}")),
+        (_, Some((fast, plain))) => Err(format!("fast {fast:?}, plain {plain:?}")),
+        _ if fast != plain => Err("the fast path differs from the plain one".into()),
+        _ => Ok(()),
+    }
+}
+
+/// Each job or task has exactly one last record, and none runs before it is submitted.
+fn every_job_is_accounted_for(workload: &Workload, schedule: &Schedule) -> Result<(), String> {
+    for (index, job) in workload.jobs.iter().enumerate() {
+        let records = schedule.records.iter().filter(|record| record.job == JobId::at(index));
+        let last: Vec<_> = records.clone().filter(|record| record.state != State::Requeued).collect();
+        let tasks = workload.options[job.options].array.as_ref().map_or(1, |array| array.tasks.len());
+        let expected = if last.iter().any(|record| record.state == State::Rejected) { 1 } else { tasks };
+        let distinct: BTreeSet<_> = last.iter().map(|record| record.task).collect();
+        let too_early = records.filter_map(|record| record.run()).any(|run| run.start < job.submit);
+        if last.len() != expected || distinct.len() != expected || too_early {
+            return Err(format!("job {} has the records {last:?}", index + 1));
+        }
+    }
+    Ok(())
+}
+
+/// No device, and unless the site shares cores no CPU, has two jobs at once; and memory adds up.
+fn nothing_is_over_allocated(site: &Site, schedule: &Schedule) -> Result<(), String> {
+    let shares_cores = site.preemption.gang
+        || site.partitions.iter().any(|partition| matches!(partition.oversubscribe, OverSubscribe::Force(_)));
+    let stays = schedule.records.iter().filter_map(|record| match record.outcome {
+        Outcome::Ran(run) => Some((run.start..record.end?, schedule.placements[run.placement? as usize].layout(site))),
+        _ => None,
+    });
+    let stays: Vec<_> = stays.collect();
+    for moment in stays.iter().map(|(span, _)| span.start) {
+        let (mut units, mut memory) = (BTreeSet::new(), BTreeMap::new());
+        for part in stays.iter().filter(|(span, _)| span.contains(&moment)).flat_map(|(_, layout)| layout) {
+            let cpus = part.cpu_ids.iter().filter(|_| !shares_cores).map(|&cpu| ("CPU", cpu));
+            let gpus = part.gres.iter().flat_map(|(_, devices)| devices).map(|&gpu| ("GPU", gpu));
+            let used = memory.entry(part.node).or_insert(Mib::ZERO);
+            *used += part.memory;
+            let twice = cpus.chain(gpus).find(|&unit| !units.insert((part.node, unit)));
+            if twice.is_some() || *used > site.nodes[part.node].usable_memory() {
+                return Err(format!(
+                    "{} has {twice:?} twice or {used:?} in use at {moment:?}",
+                    site.nodes[part.node].name
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn random_sites_keep_the_invariants() {
+    let failure = |seed| {
+        let outcome = std::panic::catch_unwind(|| check(seed)).unwrap_or(Err("a panic".into()));
+        outcome.err().map(|problem| format!("seed {seed}: {problem}"))
+    };
+    let failures: Vec<String> = seeds().into_par_iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
