@@ -5,6 +5,7 @@ mod conf;
 mod database;
 pub mod display;
 mod error;
+mod filter;
 pub mod hostlist;
 mod keys;
 mod notes;
@@ -17,5 +18,6 @@ pub mod text;
 pub mod values;
 
 pub use error::InputError;
+pub use keys::support;
 pub use origin::Origin;
 pub use site_files::{BuiltSite, Origins, SiteFiles, SiteText};

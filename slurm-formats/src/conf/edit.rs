@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::node_lists::{edited_list, unknown_node};
 use super::{Config, Line, OLD_SPELLINGS, Operator, Pair};
-use crate::values::{boolean, is_any_of, items, unknown_name};
+use crate::values::{boolean, is_any_of, items, strip_prefix, unknown_name};
 use crate::{InputError, hostlist};
 
 /// Keys of which Slurm heeds only one, so that setting one must remove the other.
@@ -151,7 +151,9 @@ impl Config {
         }
         found |= self.cluster.remove(key).is_some();
         let kinds = [&mut self.nodes, &mut self.partitions, &mut self.node_sets, &mut self.gres, &mut self.topology];
-        for line in kinds.into_iter().flatten().filter(|line| !line.head().is(name)) {
+        let partition = list.and_then(|list| strip_prefix(list, "partition."));
+        let is_meant = |line: &&mut Line| !line.head().is(name) && partition.is_none_or(|only| only == line.name());
+        for line in kinds.into_iter().flatten().filter(is_meant) {
             found |= line.remove(name).is_some();
         }
         found

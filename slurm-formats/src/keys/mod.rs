@@ -181,7 +181,7 @@ impl<T> Key<T> {
         let is_on = (setting.list.is_some() && pair.value.is_empty()) || !is_off(&pair.value);
         match self.effect {
             Effect::Value(read) | Effect::Own(read) => {
-                return read(target, &pair.value).or_else(|objection| setting.object(objection, notes));
+                return read(target, setting.value(notes)).or_else(|objection| setting.object(objection, notes));
             }
             Effect::List(table) => return table.apply_within(Some(pair), target, &options_of(pair), notes),
             Effect::Flag(set) => set(target),
@@ -210,7 +210,16 @@ struct Setting<'a> {
     list: Option<&'a Pair>,
 }
 
-impl Setting<'_> {
+impl<'a> Setting<'a> {
+    /// Options with values are numbers, of which Slurm reads the leading digits.
+    fn value(self, notes: &mut Notes) -> &'a str {
+        let value = self.pair.value.as_str();
+        let end = value.find(|c: char| !c.is_ascii_digit()).filter(|&end| end > 0);
+        let Some(end) = end.filter(|_| self.list.is_some() && self.pair.origin != Origin::Set) else { return value };
+        notes.assume_of("Slurm reads only the leading digits of these options", self.pair.to_string());
+        &value[..end]
+    }
+
     /// What `--ignore` takes to drop this setting and no other.
     fn key(self) -> String {
         match self.list {

@@ -106,6 +106,10 @@ fn partition(record: &Value, origin: &Origin, saved: &mut Saved) -> Result<(), I
     let flags = spelling(&record["flags"]);
     let set = keys::PARTITION_FLAGS.iter().filter(|(_, flag)| items(&flags).any(|other| other == *flag));
     line.extend(set.map(|(key, _)| Pair::new(*key, "YES", origin)));
+    if let Some(unit) = line.get_mut("SelectTypeParameters").filter(|it| !it.value.contains('_') && it.value != "NONE")
+    {
+        unit.value = format!("CR_{}", unit.value.replace(',', "_"));
+    }
     saved.gaps.push(PARTITION_GAPS);
     if record.get("flags").is_none() && saved.partitions.is_empty() {
         saved.gaps.push(OLD_PARTITION_GAPS);

@@ -11,7 +11,7 @@ use crate::values::{is_any_of, is_unlimited, items};
 /// Shown for a setting that was never made.
 fn is_blank(pair: &Pair) -> bool {
     let is_memory = pair.key.contains("MemPer");
-    is_any_of(&pair.value, &["", "(null)", "N/A", "(null type)"])
+    is_any_of(&pair.value, &["", "(null)", "N/A", "(null type)", "GLOBAL"])
         || (is_memory && (is_unlimited(&pair.value) || pair.value == "0"))
 }
 

@@ -31,8 +31,8 @@ pub(super) fn read(text: &str, file: &Path, saved: &mut Saved) -> Result<(), Inp
             saved.setting(Pair::new(key.trim_end().trim_end_matches("[0]"), value.trim(), &origin))?;
         } else if key == "NodeName" && value.contains(" CoreIDs=") {
             record.put(Pair::new("CoreIDs", value, &origin));
-        } else if is_any_of(key, &HEADS) || !record.pairs.is_empty() {
-            if is_any_of(key, &HEADS) {
+        } else if starts_record(key, value) || !record.pairs.is_empty() {
+            if starts_record(key, value) {
                 saved.record(std::mem::take(&mut record))?;
             }
             for (key, value) in line.split_whitespace().filter_map(|word| word.split_once('=')) {
@@ -46,6 +46,11 @@ pub(super) fn read(text: &str, file: &Path, saved: &mut Saved) -> Result<(), Inp
         }
     }
     saved.record(record)
+}
+
+/// A node's record names its reservation on a line of its own.
+fn starts_record(key: &str, rest: &str) -> bool {
+    is_any_of(key, &HEADS) && (key != "ReservationName" || rest.contains('='))
 }
 
 /// The date in `Reason=bad disk [root@2024-01-01T00:00:40]`.

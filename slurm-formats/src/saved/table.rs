@@ -69,7 +69,7 @@ fn is_command(line: &str) -> bool {
 }
 
 fn is_bare_row(line: &str) -> bool {
-    line.matches('|').count() >= 5 && !line.contains(char::is_whitespace) && line.contains("||")
+    line.contains('|') && !line.trim().contains(' ')
 }
 
 /// Splits at a separator outside quotes, and drops the quotes.

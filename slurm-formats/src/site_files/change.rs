@@ -1,8 +1,9 @@
 //! The keys of `--set`.
 
-use crate::conf::{Config, Pair, option_name};
+use crate::conf::{Config, Line, Pair, option_name};
 use crate::database::{ASSOCIATION, Edit, Entity, QOS, Source, Verb};
-use crate::keys::{CLUSTER, Effect, NODE, PARTITION, Unknown};
+use crate::keys::{CLUSTER, Cluster, Effect, NODE, PARTITION, Unknown};
+use crate::notes::Notes;
 use crate::values::{boolean, count, did_you_mean, quoted};
 use crate::{InputError, Origin};
 
@@ -51,6 +52,11 @@ impl Change {
             Target::Option(list) => {
                 let option =
                     if pair.value.is_empty() { pair.key.clone() } else { format!("{}={}", pair.key, pair.value) };
+                if !pair.unsets() {
+                    // The list keeps its place in the file, where a bad option would only be noted.
+                    let alone = Line::from_iter([Pair::new(*list, &option, &Origin::Set)]);
+                    CLUSTER.apply(&mut Cluster::default(), &alone, &mut Notes::default())?;
+                }
                 config.change_option(list, pair, (!pair.unsets()).then_some(&option));
             }
             Target::Partition(name) => config.change_partition(name, pair)?,

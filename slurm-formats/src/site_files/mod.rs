@@ -14,13 +14,14 @@ use sim_core::{Site, Workload};
 use self::change::{Change, Target};
 pub use self::origins::Origins;
 pub use self::reading::SiteText;
-use crate::InputError;
 use crate::build::{self, Members, Sources};
 use crate::conf::{Config, Loader, Pair};
+use crate::filter::LuaFilter;
 use crate::notes::Notes;
 use crate::saved::Saved;
 use crate::setup::Step;
 use crate::values::{Clock, items};
+use crate::{InputError, Origin};
 
 /// A cluster's files, read once and not yet interpreted. Clone it, change the clone and build each variant.
 ///
@@ -40,6 +41,8 @@ pub struct SiteFiles {
     steps: Arc<Vec<Step>>,
     /// job_submit.lua with its text.
     filter: Option<(PathBuf, Arc<str>)>,
+    /// topology.yaml, which Slurm prefers to topology.conf.
+    named_topologies: Option<PathBuf>,
     /// Saved output, less its steps.
     saved: Arc<Saved>,
     members: Arc<Members>,
@@ -101,20 +104,22 @@ impl SiteFiles {
         let mut notes = Notes::default();
         let mut config = self.effective_config(&mut notes)?;
         let mut steps = self.steps.clone();
-        for key in &self.ignored {
-            let in_steps = Arc::make_mut(&mut steps).iter_mut().fold(false, |found, step| step.ignore(key) | found);
-            if config.ignore(key) | in_steps {
-                notes.assume_of("The cluster is simulated without these settings", key);
-            }
-        }
+        self.drop_ignored(&mut config, &mut steps, &mut notes);
         let overrides: Vec<_> = self.changes.iter().filter_map(Change::edit).collect();
         let sources = Sources { steps: &steps, overrides: &overrides, members: &self.members, groups: self.groups() };
         let release = release.or(self.saved.release).unwrap_or_default();
-        let (site, wants_filter) = build::site(&config, &sources, release, clock, &mut notes)?;
+        let (mut site, wants_filter) = build::site(&config, &sources, release, clock, &mut notes)?;
         notes.stop_if_unmodelled()?;
         self.check_complete(&site)?;
-        if wants_filter && self.filter.is_none() {
-            notes.assume("No submit filter is applied, since no job_submit.lua lies beside slurm.conf");
+        match self.filter.clone().filter(|_| wants_filter) {
+            Some((path, source)) => {
+                let cluster_name = config.cluster.value("ClusterName").to_owned();
+                site.filter = Some(Arc::new(LuaFilter { path, source, cluster_name }));
+            }
+            None if wants_filter => {
+                notes.assume("No submit filter is applied, since no job_submit.lua lies beside slurm.conf")
+            }
+            None => {}
         }
         let origins = Origins { config: Arc::new(config), steps, changes: self.changes.clone() };
         Ok(BuiltSite { site, assumptions: notes.into_sentences(), origins })
@@ -134,6 +139,20 @@ impl SiteFiles {
             config.remove_nodes(&config.nodes_named(list)?)?;
         }
         Ok(config)
+    }
+
+    fn drop_ignored(&self, config: &mut Config, steps: &mut Arc<Vec<Step>>, notes: &mut Notes) {
+        const YAML: &str = "topology.yaml";
+        let mut yaml = self.named_topologies.as_deref();
+        for key in &self.ignored {
+            let in_steps = Arc::make_mut(steps).iter_mut().fold(false, |found, step| step.ignore(key) | found);
+            if config.ignore(key) | in_steps | yaml.take_if(|_| key.eq_ignore_ascii_case(YAML)).is_some() {
+                notes.assume_of("The cluster is simulated without these settings", key);
+            }
+        }
+        if let Some(path) = yaml {
+            notes.unmodelled(YAML, format!("{YAML} (named topologies)"), &Origin::Line(path.into(), 1));
+        }
     }
 
     fn groups(&self) -> Vec<(String, Vec<String>)> {

@@ -36,6 +36,7 @@ impl SiteFiles {
             files.loader.folder = conf.parent().map(Path::to_owned);
             let text = files.loader.text(conf)?;
             is_saved = files.take_conf(&text, conf)?;
+            files.named_topologies = files.loader.beside("topology.yaml");
             for name in [GRES, TOPOLOGY, FILTER] {
                 let Some(path) = files.loader.beside(name) else { continue };
                 let text = files.loader.text(&path)?;
