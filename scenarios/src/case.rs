@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use sim_core::explain::IdleMeter;
 use sim_core::metrics::{Figures, MetricOptions, Summary};
 use sim_core::run::{Observer, RunError, RunOptions};
 use sim_core::{JobId, Schedule, Seconds, Site, Workload, policy, slurm};
@@ -112,9 +113,18 @@ impl Case<'_> {
         options: RunOptions,
         observer: &mut dyn Observer,
     ) -> Result<Run, InputError> {
-        let schedule = self.schedule(workload, options, observer)?;
+        let mut meter = (depth == Depth::Causes).then(|| IdleMeter::new(&self.site, self.metrics.bounds(workload)));
+        let schedule = match &mut meter {
+            Some(meter) => {
+                self.schedule(workload, options, &mut (meter as &mut dyn Observer, observer as &mut dyn Observer))?
+            }
+            None => self.schedule(workload, options, observer)?,
+        };
         let metrics = MetricOptions { brief: depth == Depth::Totals, ..self.metrics };
-        let summary = Summary::of(&self.site, workload, &schedule, &metrics);
+        let mut summary = Summary::of(&self.site, workload, &schedule, &metrics);
+        if let Some(meter) = meter {
+            meter.finish(&self.site, metrics.window(workload, &schedule).end, &mut summary);
+        }
         let cut_short = schedule.cut_short.then(|| CUT_SHORT.to_owned());
         Ok(Run { schedule, summary, assumptions: self.assumptions.iter().cloned().chain(cut_short).collect() })
     }

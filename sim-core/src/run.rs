@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::Seconds;
+use crate::explain::{IdleMeter, Inquiry};
 
 /// A little over an hour: how long the recordings of real Slurm waited for a queue that stood still.
 pub const DEFAULT_HORIZON: Seconds = 3700;
@@ -27,9 +28,35 @@ pub struct RunOptions {
 pub trait Observer {
     /// So many of the workload's jobs have left the queue. Called now and then.
     fn progress(&mut self, _jobs: usize) {}
+
+    /// The meter that the run should feed with idle time, if any. The answer must not change during a run.
+    fn idle_meter(&mut self) -> Option<&mut IdleMeter> {
+        None
+    }
+
+    /// The inquiry that the run should answer, if any. The run may end once it has, with an incomplete schedule.
+    fn inquiry(&mut self) -> Option<&mut Inquiry> {
+        None
+    }
 }
 
 impl Observer for () {}
+
+/// Two observers of one run.
+impl Observer for (&mut (dyn Observer + '_), &mut (dyn Observer + '_)) {
+    fn progress(&mut self, jobs: usize) {
+        self.0.progress(jobs);
+        self.1.progress(jobs);
+    }
+
+    fn idle_meter(&mut self) -> Option<&mut IdleMeter> {
+        self.0.idle_meter().or_else(|| self.1.idle_meter())
+    }
+
+    fn inquiry(&mut self) -> Option<&mut Inquiry> {
+        self.0.inquiry().or_else(|| self.1.inquiry())
+    }
+}
 
 /// Why a run stopped without a result, such as a submit filter that never returns.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -91,6 +91,8 @@ pub enum Cause {
         /// Its fewest nodes.
         nodes: u32,
     },
+    /// A QOS or association limit refuses it.
+    Limit(Box<crate::explain::LimitBreach>),
     /// A partition does not allow the job.
     Partition(PartitionId, Breach),
     /// Even an empty cluster cannot hold this shape; [`Matcher::diagnose`](crate::matcher::Matcher::diagnose) says why.

@@ -20,6 +20,7 @@ mod shape;
 mod sharing;
 mod shortfall;
 mod usage;
+mod vacancy;
 
 use std::rc::Rc;
 
@@ -36,6 +37,8 @@ pub use search::Sequel;
 pub use shape::{Shape, Unsuitable};
 pub use shortfall::{Miss, Obstacle, Shortfall, Stage};
 pub use usage::{NodeShare, NodeUsage, Usage};
+pub use vacancy::Vacancy;
+pub(crate) use vacancy::{Likeness, Portion};
 
 use crate::ids::id;
 use crate::{Mib, NodeId, NodeSet, PartitionId, Site};

@@ -32,6 +32,12 @@ impl MetricOptions {
         self.scope(workload, schedule).measured
     }
 
+    /// What the window lies within, as far as that is known before the run.
+    pub fn bounds(&self, workload: &Workload) -> Span {
+        let Scope { measured, submitted } = self.scope(workload, &Schedule::default());
+        Span { start: measured.start, end: submitted.end - 1 }
+    }
+
     fn scope(&self, workload: &Workload, schedule: &Schedule) -> Scope {
         let whole = Span::of_run(workload, schedule);
         let start = whole.start + self.warm_up;

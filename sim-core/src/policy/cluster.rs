@@ -25,8 +25,8 @@ struct Known {
 
 pub(super) struct Cluster<'a> {
     site: &'a Site,
-    requests: Requests<'a>,
-    nodes: Nodes,
+    pub requests: Requests<'a>,
+    pub nodes: Nodes,
     known: Vec<Known>,
     releases: Releases<NodeId>,
     /// How many reservations start at each later time.

@@ -18,6 +18,7 @@ mod queue;
 mod releases;
 mod requests;
 mod reservations;
+mod scene;
 mod scheduler;
 mod settings;
 mod simulation;

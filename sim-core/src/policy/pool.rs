@@ -49,7 +49,8 @@ pub(super) struct Pool<'a> {
     /// The class of each set of options that the pool can hold.
     class_of: Vec<Option<ClassId>>,
     /// The processors of each class.
-    widths: Vec<u32>,
+    pub widths: Vec<u32>,
+    pub processors: u32,
 }
 
 impl<'a> Pool<'a> {
@@ -71,6 +72,7 @@ impl<'a> Pool<'a> {
             last_start: SimTime(i64::MIN),
             class_of,
             widths,
+            processors,
         }
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Requests<'a> {
     site: &'a Site,
     workload: &'a Workload,
     admission: Admission,
-    in_service: NodeSet,
+    pub in_service: NodeSet,
     idle: Vec<NodeUsage>,
     /// Each class's ways, the preferred first.
     classes: Vec<Vec<Way>>,

@@ -6,6 +6,7 @@ use super::gates::Gates;
 use super::ledger::Ledger;
 use super::machine::{Accepted, Machine, Resources, Search};
 use super::multifactor::Multifactor;
+use super::scene::Stage;
 use super::tasks::{JobView, Task};
 use super::{Order, Policy, Scheduler, Settings, Ticket};
 use crate::admission::SubmitError;
@@ -22,6 +23,7 @@ pub(super) struct Simulation<'a> {
     workload: &'a Workload,
     policy: &'a mut dyn Policy,
     observer: &'a mut dyn Observer,
+    stage: Option<Stage>,
     scheduler: Scheduler<'a>,
     events: Agenda,
     gates: Gates<'a>,
@@ -52,6 +54,7 @@ impl<'a> Simulation<'a> {
             multifactor: weighed.map(|cluster| Box::new(Multifactor::new(cluster, workload.opens))),
             workload,
             policy,
+            stage: Stage::new(observer, &machine),
             observer,
             scheduler: Scheduler::new(machine, settings.order),
             events: Agenda::default(),
@@ -95,6 +98,9 @@ impl<'a> Simulation<'a> {
             let next = if stalled && next == SimTime::NEVER { next } else { next.min(reservation) };
             if next > now {
                 self.note_reasons();
+                if let Some(stage) = &mut self.stage {
+                    stage.show(self.observer, &mut self.scheduler, self.ledger.records(), next);
+                }
             }
             if next == SimTime::NEVER {
                 break;
@@ -276,6 +282,9 @@ impl<'a> Simulation<'a> {
             task.runtime = (task.runtime as f64 / place.speed).ceil() as Seconds;
         }
         self.ledger.started(task, start, pass);
+        if let Some((stage, hold)) = self.stage.as_mut().zip(task.hold.as_ref()) {
+            stage.note(hold, true);
+        }
         self.starts += 1;
         self.running += 1;
         self.events.schedule((start + task.duration()).max(now), Kind::End, ticket);
@@ -319,6 +328,9 @@ impl<'a> Simulation<'a> {
     fn leave(&mut self, ticket: Ticket, state: State) {
         let task = &self.scheduler.tasks[ticket];
         let held_resources = task.hold.is_some();
+        if let Some((stage, hold)) = self.stage.as_mut().zip(task.view.start.and(task.hold.as_ref())) {
+            stage.note(hold, false);
+        }
         self.running -= usize::from(task.view.start.is_some());
         self.ledger.left(task, state, self.scheduler.now());
         self.meter(ticket, false);

@@ -95,6 +95,7 @@ impl Controller<'_> {
 
     /// Whether nothing holds the job back before its partitions are asked. It writes the reason, and may cancel the job.
     pub(super) fn is_independent(&mut self, key: JobKey) -> bool {
+        self.stage.note(key);
         let independent = self.obstacle(key).is_none();
         if self.jobs.is_waiting(key) {
             self.jobs[key].independent = independent;

@@ -95,6 +95,7 @@ impl Controller<'_> {
     /// Logs the reasons that differ at the end of a second from what they were before it.
     pub(super) fn log_reasons(&mut self) {
         while let Some(key) = self.journal.rewritten.pop() {
+            self.stage.note(key);
             if self.jobs.get(key).is_none() {
                 continue;
             }

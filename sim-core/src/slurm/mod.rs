@@ -41,6 +41,7 @@ use self::power::Power;
 use self::priority::Ranking;
 use self::queue::Queue;
 use self::reservation::Reservations;
+use self::scene::Stage;
 use self::selection::Feasibility;
 use self::shortcut::Shortcuts;
 use self::timers::{Event, Timers};
@@ -60,16 +61,18 @@ pub fn run(
     observer: &mut dyn Observer,
 ) -> Result<Schedule, RunError> {
     let mut controller = Controller::new(site, workload, options)?;
+    controller.stage = Stage::new(observer, site.nodes.len());
     let mut reported = 0;
     loop {
         controller.run_second()?;
-        controller.show(observer);
         let left = controller.next_arrival - controller.waiting.len().min(controller.next_arrival);
         if left >= reported + PROGRESS_STEP {
             observer.progress(left);
             reported = left;
         }
-        match controller.next_second() {
+        let next = controller.next_second();
+        let goes_on = controller.show(observer, next).is_continue();
+        match next.filter(|_| goes_on) {
             Some(second) => controller.now = second,
             None => return Ok(controller.finish()),
         }
@@ -115,6 +118,7 @@ struct Controller<'a> {
     rota: Rota,
     shortcuts: Shortcuts,
     journal: Journal,
+    stage: Stage,
     /// Counts passes and cycles.
     pass: u64,
     /// The nodes as some trial imagines them.
@@ -158,6 +162,7 @@ impl<'a> Controller<'a> {
             rota: Rota::default(),
             shortcuts: Shortcuts::default(),
             journal: Journal::new(workload, options),
+            stage: Stage::default(),
             pass: 0,
             imagined: matcher.idle_cluster(),
             spare_keys: Vec::new(),

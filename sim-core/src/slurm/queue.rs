@@ -193,6 +193,7 @@ impl Controller<'_> {
 
     /// Withdraws a job's entries. This must come before any change to what they are ranked by.
     pub(super) fn dequeue(&mut self, key: JobKey) {
+        self.stage.note(key);
         if std::mem::take(&mut self.jobs[key].queued) {
             let entries = self.entries_of(key);
             self.queue.withdrawn.extend(entries.iter().map(|entry| entry.rank));

@@ -55,7 +55,9 @@ impl Controller<'_> {
     pub(super) fn unless_fruitless(&mut self, work: Work, pass: impl FnOnce(&mut Self)) {
         let generation = self.shortcuts.generation;
         let known = self.shortcuts.fruitless[work as usize].filter(|last| last.generation == generation);
-        if let Some(last) = known.filter(|last| self.now < last.until && !self.options.plain) {
+        if let Some(last) =
+            known.filter(|last| self.now < last.until && !self.options.plain && !self.planner.keeps_plans)
+        {
             if last.touched {
                 self.touch();
             }

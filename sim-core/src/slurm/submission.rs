@@ -86,7 +86,8 @@ impl Controller<'_> {
                 if let Some(breach) =
                     self.limits.breach_at_submission(standing, &tres, job.count(), &mut job.time_limit)
                 {
-                    return Err(Refusal::from(SubmitError::AccountingPolicy).after([breach.check.limit.words()]));
+                    let cause = crate::admission::Cause::Limit(self.explain_breach(breach));
+                    return Err(SubmitError::AccountingPolicy.because(cause).after([breach.check.limit.words()]));
                 }
             }
         }

@@ -15,8 +15,9 @@ use super::job::{JobKey, Member};
 use super::main_pass::FailedTask;
 use super::queue::Entry;
 use super::shortcut::Work;
+use crate::explain::Plan;
 use crate::site::Backfill;
-use crate::{AssocId, JobId, Limit, NodeSet, PartitionId, QosId, Seconds, SimTime, UserId};
+use crate::{AssocId, Limit, NodeSet, PartitionId, QosId, Seconds, SimTime, UserId};
 
 /// What outlasts a cycle.
 #[derive(Default)]
@@ -26,16 +27,10 @@ pub(super) struct Planner {
     /// How long the last cycle took on a busy controller.
     took: Seconds,
     spare_table: Table,
-    /// The last cycle's claims in order, kept only when every cycle is run in full.
+    /// Whether an observer wants cycles run in full, with their claims kept.
+    pub keeps_plans: bool,
+    /// The last cycle's claims in order, if they were kept.
     pub plans: Vec<Plan>,
-}
-
-/// Nodes that a cycle keeps for a waiting job.
-pub(super) struct Plan {
-    pub job: JobId,
-    pub start: SimTime,
-    pub end: SimTime,
-    pub nodes: NodeSet,
 }
 
 /// A group of entries that a cap counts.
@@ -296,7 +291,7 @@ impl Controller<'_> {
         }
         let slot = self.slot(cycle, start, turn.length);
         self.claim(cycle, nodes, &self.jobs[entry.job].licences, slot);
-        if self.options.plain {
+        if self.planner.keeps_plans {
             self.planner.plans.push(Plan {
                 job: self.jobs[entry.job].id,
                 start,

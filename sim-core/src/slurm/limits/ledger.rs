@@ -3,23 +3,15 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+pub(in crate::slurm) use crate::explain::LimitOwner as Owner;
 use crate::ids::id;
 use crate::slurm::tres::{NODE, Tres};
-use crate::{AssocId, NodeId, NodeSet, QosId, Seconds, UserId};
+use crate::{NodeId, NodeSet, Seconds};
 
 id!(
     /// A position in the [`Ledger`].
     pub(in crate::slurm) TallyId
 );
-
-/// Whose jobs a tally adds up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::slurm) enum Owner {
-    Association(AssocId),
-    Qos(QosId),
-    QosAccount(QosId, AssocId),
-    QosUser(QosId, UserId),
-}
 
 pub(in crate::slurm) struct Tally {
     pub owner: Owner,

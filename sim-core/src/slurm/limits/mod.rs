@@ -11,7 +11,7 @@ pub(super) use self::ledger::Owner;
 use self::ledger::{Ledger, NodeCounts, TallyId};
 use self::rules::Collector;
 pub(super) use self::rules::{Check, Identity};
-pub(super) use self::verdict::Demand;
+pub(super) use self::verdict::{Breach, Demand};
 use super::job::Stay;
 use super::tres::{NODE, TresTable};
 use crate::ids::id;
@@ -34,7 +34,7 @@ pub(super) struct Standing {
     pub at_submission: Vec<Check>,
     pub accrual: Vec<Check>,
     /// Every tally that its jobs count in.
-    tallies: Vec<TallyId>,
+    pub tallies: Vec<TallyId>,
     /// The tightest limit on a job's nodes.
     pub node_cap: Option<Check>,
     pub deny_on_limit: bool,
