@@ -124,9 +124,7 @@ impl<'a> RunReport<'a> {
         }
         page.section("In numbers");
         let groups = Grouping::ALL.map(|grouping| summary::breakdown(self.summary, grouping, MOST_GROUPS_ON_A_PAGE));
-        for table in groups.into_iter().flatten().chain([self.totals()]) {
-            page.table(&table);
-        }
+        page.tables(groups.into_iter().flatten()).table(&self.totals());
         page.provenance(provenance, "run", self.assumptions).write(out)
     }
 

@@ -160,5 +160,11 @@ pub fn breakdown(summary: &Summary, grouping: Grouping, most: usize) -> Option<T
 
 /// A metric's label, short enough for a column.
 pub fn column(metric: &Metric) -> String {
-    metric.label.replace("95th-percentile", "p95").replace("Mean bounded slowdown", "Slowdown")
+    let short = match metric.name {
+        "p95_wait_s" => "p95 wait",
+        "mean_bounded_slowdown" => "Slowdown",
+        "user_fairness" => "Fairness",
+        _ => metric.label,
+    };
+    short.to_owned()
 }

@@ -107,9 +107,7 @@ impl<'a> TuneReport<'a> {
     }
 
     fn band(&self, band: Option<Band>) -> String {
-        band.map_or(words::NONE.into(), |band| {
-            format!("{} to {}", self.value(Some(band.low)), self.value(Some(band.high)))
-        })
+        words::band(self.tuning.criteria.metric.unit(), band)
     }
 
     /// The conditions as the end of a sentence; nothing if there are none.

@@ -58,6 +58,11 @@ pub fn value(unit: Unit, value: Option<f64>) -> String {
     )
 }
 
+/// A band of a metric, or [`NONE`].
+pub fn band(unit: Unit, band: Option<scenarios::Band>) -> String {
+    band.map_or(NONE.into(), |band| format!("{} to {}", value(unit, Some(band.low)), value(unit, Some(band.high))))
+}
+
 /// A difference in a metric, with its sign.
 pub fn difference(unit: Unit, difference: f64) -> String {
     let sign = if difference > 0.0 { "+" } else { "" };

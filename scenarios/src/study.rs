@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use jiff::tz::TimeZone;
 use sim_core::Site;
 use slurm_formats::values::{Clock, quoted, strip_prefix};
 use slurm_formats::{BuiltSite, InputError, Origins, SiteFiles};
-use workloads::{ReadOptions, Trace};
+use workloads::{ReadOptions, TimeZone, Trace};
 
 use crate::choices::{Choices, suggest_own_key};
 use crate::expect::Claim;

@@ -104,3 +104,11 @@ pub fn read_csv(path: &Path) -> Vec<Row> {
 pub fn in_checkout(path: &str) -> String {
     shlex::try_quote(&format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap().into_owned()
 }
+
+/// Two nodes of four cores, with as much memory as their cores get by default.
+pub const CLUSTER: &str = "SelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=1000\nEnforcePartLimits=ALL
+NodeName=n[1-2] CoresPerSocket=4 Sockets=1 RealMemory=4000\nPartitionName=main Nodes=n[1-2] Default=YES\n";
+
+/// On [`CLUSTER`]: a job on both nodes, a wide one that waits, a small one that backfill can help, and one too large.
+pub const JOBS: &str = "submit,runtime,user,sbatch\n0,1000,ada,-N2 -n6 -t 20\n10,500,bob,-N2 -n8 -t 10
+20,100,cy,-n1 -t 2\n30,100,bob,-c9 -t 5\n";

@@ -37,7 +37,9 @@ impl SweepReport<'_> {
             [&comparison.baseline, best].map(|entry| words::value(comparison.metric.unit(), entry.value));
         let (label, gained) = (self.label(best), (-self.newly_lost(best)).max(0).unsigned_abs());
         let mut sentences = vec![match best.verdict {
-            Verdict::ServesMore | Verdict::Mixed => { format!("{label} runs {} and takes {metric} from {before} to {after}.", counted(gained, "more job")) }
+            Verdict::ServesMore | Verdict::Mixed => {
+                format!("{label} runs {} and takes {metric} from {before} to {after}.", counted(gained, "more job"))
+            }
             _ => format!("{label} takes {metric} from {before} to {after}, beyond the noise."),
         }];
         sentences.push(match not_started(best) {

@@ -93,6 +93,10 @@ impl<'a> SweepReport<'a> {
         self.labels.of(entry.name.as_deref(), &entry.settings)
     }
 
+    fn is_baseline(&self, entry: &Entry) -> bool {
+        std::ptr::eq(entry, &self.comparison.baseline)
+    }
+
     /// Writes what a terminal shows.
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         self.comparison.provenance.title.iter().try_for_each(|title| writeln!(out, "{}\n", printable(title)))?;
@@ -103,7 +107,10 @@ impl<'a> SweepReport<'a> {
     /// Writes the same without the title and the finding.
     pub(crate) fn write_tables(&self, out: &mut dyn Write) -> io::Result<()> {
         write!(out, "\n{}\n{}{}\n", self.numbers(), self.differences(), self.about_bands())?;
-        for table in [self.pending_hours(), self.idle_gpu_hours(), self.gains_and_losses()].into_iter().flatten() {
+        for table in [self.field_metrics(), self.pending_hours(), self.idle_gpu_hours(), self.gains_and_losses()]
+            .into_iter()
+            .flatten()
+        {
             write!(out, "\n{table}")?;
         }
         write_assumptions(out, &self.assumptions())?;
@@ -116,7 +123,13 @@ impl<'a> SweepReport<'a> {
         let title = self.comparison.provenance.title.as_deref().unwrap_or("queuecast sweep");
         writeln!(out, "### {}\n\n{}", markdown(title), markdown(&self.finding))?;
         self.about_expectations().into_iter().try_for_each(|verdict| writeln!(out, "\n**{verdict}**"))?;
-        let tables = [self.failures(), Some(self.numbers()), Some(self.differences()), self.gains_and_losses()];
+        let tables = [
+            self.failures(),
+            Some(self.numbers()),
+            Some(self.differences()),
+            self.field_metrics(),
+            self.gains_and_losses(),
+        ];
         tables.into_iter().flatten().try_for_each(|table| write!(out, "\n{}", table.markdown()))?;
         writeln!(out, "\n{}", self.about_bands())
     }
@@ -146,7 +159,7 @@ impl<'a> SweepReport<'a> {
     fn assumptions(&self) -> Vec<String> {
         let mut seen = std::collections::BTreeSet::new();
         let all = self.comparison.entries().flat_map(|entry| entry.assumptions.iter().map(move |text| (entry, text)));
-        let with_label = |(entry, text): (&Entry, &String)| match std::ptr::eq(entry, &self.comparison.baseline) {
+        let with_label = |(entry, text): (&Entry, &String)| match self.is_baseline(entry) {
             true => text.clone(),
             false => format!("{}: {text}", self.label(entry)),
         };

@@ -34,9 +34,9 @@ impl SweepReport<'_> {
             if comparison.variants.len() <= MOST_BARS { comparison.entries().collect() } else { closer.clone() };
         page.bars(&format!("{}, with its noise band", comparison.metric.label()), &self.bars(&barred));
         page.table(&self.numbers()).table(&self.differences()).paragraph(&self.about_bands());
+        page.tables(self.field_metrics());
         if let Some(verdict) = self.about_expectations() {
-            page.section("Expectations").paragraph(&verdict);
-            self.failures().iter().for_each(|table| _ = page.table(table));
+            page.section("Expectations").paragraph(&verdict).tables(self.failures());
         }
         if detailed.len() < comparison.variants.len() {
             page.paragraph(&format!("What follows covers the best {} variants.", detailed.len()));
@@ -61,7 +61,6 @@ impl SweepReport<'_> {
     fn bars(&self, entries: &[&Entry]) -> Vec<Bar> {
         let fewest_unserved = self.comparison.entries().map(|entry| unserved(&entry.summary.totals)).min();
         let bar = |entry: &&Entry| {
-            let is_baseline = std::ptr::eq(*entry, &self.comparison.baseline);
             let is_flattered = Some(unserved(&entry.summary.totals)) > fewest_unserved;
             let tone = match entry.verdict {
                 Verdict::LosesJobs => Tone::Misleading,
@@ -73,7 +72,7 @@ impl SweepReport<'_> {
             };
             let verdict = match entry.verdict {
                 Verdict::LosesJobs => Some("no win".to_owned()),
-                other => (!is_baseline).then(|| verdict(other, self.newly_lost(entry))),
+                other => (!self.is_baseline(entry)).then(|| verdict(other, self.newly_lost(entry))),
             };
             let cost = entry.cost.map(|cost| format!("costs {}", words::number(cost)));
             let notes: Vec<_> = [verdict, lost_jobs(&entry.summary.totals), cost].into_iter().flatten().collect();
@@ -113,7 +112,7 @@ impl SweepReport<'_> {
             }
         };
         page.panels(variants.into_iter().map(|entry| (self.label(entry), entry)), |page, entry| {
-            groups(entry).iter().for_each(|table| _ = page.table(table));
+            page.tables(groups(entry));
             if let Some((before, after)) = baseline.charts.as_ref().zip(entry.charts.as_ref()) {
                 let runs = [("as given", &before.series), (&self.label(entry), &after.series)];
                 page.over_time(&runs, before.first_day.as_deref());

@@ -2,13 +2,14 @@
 
 use scenarios::sweep::{Entry, GroupChange, Verdict};
 use sim_core::metrics::{HoursByCause, Metric, Unit};
+use slurm_formats::values::strip_prefix;
 
 use super::SweepReport;
 use super::finding::{change, not_started, verdict};
 use crate::checks;
 use crate::summary::{self, cell, column, metric, sum_of_hours};
 use crate::table::Table;
-use crate::words::{self, count, number, uncapitalised};
+use crate::words::{self, count, number};
 
 /// Reasons or causes that get a column of their own.
 const MOST_CAUSES: usize = 5;
@@ -49,20 +50,33 @@ impl SweepReport<'_> {
 
     /// Each variant's difference from the baseline, with its band.
     pub(super) fn differences(&self) -> Table {
-        let measure = &self.comparison.metric;
-        let heading = format!("Change in {}", uncapitalised(&measure.label()));
-        let mut table = Table::new(["Against as given", "Not run", &heading, "Noise band"]).with_words("Verdict");
-        for entry in &self.comparison.variants {
-            let ([change, band], lost) = (change(measure.unit(), entry.difference), self.newly_lost(entry));
-            table.push([
-                self.label(entry),
-                count(not_started(entry)),
-                change,
-                band,
-                verdict(entry.verdict, lost),
-            ]);
+        let (label, unit) = (self.comparison.metric.label(), self.comparison.metric.unit());
+        let mut table = Table::new(["Variant", "Not run", &label, "Change", "Noise band"]).with_words("Verdict");
+        for entry in self.comparison.entries() {
+            let [change, band] = change(unit, entry.difference);
+            let against = [change, band, verdict(entry.verdict, self.newly_lost(entry))];
+            let against = if self.is_baseline(entry) { Default::default() } else { against };
+            let own = [self.label(entry), count(not_started(entry)), words::value(unit, entry.value)];
+            table.push(own.into_iter().chain(against));
         }
         table
+    }
+
+    /// Where policies are compared, the further metrics that papers report.
+    pub(super) fn field_metrics(&self) -> Option<Table> {
+        let mut keys = self.comparison.variants.iter().flat_map(|entry| &entry.settings).map(|(key, _)| key);
+        keys.find(|key| strip_prefix(key, "policy").is_some())?;
+        let slowdown = metric("mean_bounded_slowdown");
+        let metrics =
+            ["mean_turnaround_s", "max_wait_s", "loss_of_capacity", "user_fairness", "share_backfilled"].map(metric);
+        let names = ["Variant", "Not run", "Slowdown band"].map(String::from);
+        let mut table = Table::new(names.into_iter().chain(metrics.map(column)));
+        for entry in self.comparison.entries() {
+            let band = words::band(slowdown.unit, entry.bands.get(slowdown.name).copied());
+            let cells = metrics.map(|metric| cell(metric, &entry.summary.totals));
+            table.push([self.label(entry), count(not_started(entry)), band].into_iter().chain(cells));
+        }
+        Some(table)
     }
 
     pub(super) fn pending_hours(&self) -> Option<Table> {

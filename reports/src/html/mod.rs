@@ -93,6 +93,11 @@ impl Page {
         self.add(format_args!("</tbody></table></div>"))
     }
 
+    /// Adds each of some tables, or none.
+    pub fn tables(&mut self, tables: impl IntoIterator<Item = Table>) -> &mut Self {
+        tables.into_iter().fold(self, |page, table| page.table(&table))
+    }
+
     /// Sets the blocks that `content` adds side by side, where the window is wide enough.
     pub fn columns(&mut self, content: impl FnOnce(&mut Self)) -> &mut Self {
         content(self.add(format_args!(r#"<div class="columns">"#)));

@@ -50,7 +50,7 @@ impl Scale {
     /// Seconds of a run. With the date of second 0, such as `2024-03-01`, ticks at midnight show dates.
     pub fn time(start_s: f64, end_s: f64, first_day: Option<&str>) -> Self {
         let (low, high) = (start_s, end_s.max(start_s + 1.0));
-        let step = round_time((high - low) / MOST_GAPS);
+        let step = round_time((high - low) / (MOST_GAPS + 1.0));
         let first_day: Option<Date> = first_day.and_then(|day| day.parse().ok());
         let text = |second: f64| {
             let moment = first_day.and_then(|day| day.at(0, 0, 0, 0).checked_add((second as i64).seconds()).ok());

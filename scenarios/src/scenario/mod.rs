@@ -14,6 +14,7 @@ use workloads::Generator;
 
 pub use format::{SCENARIO_FORMAT, scenario_schema};
 pub use variant::{Axis, Place, Setting, Variant};
+pub(crate) use variant::{number_of, safer_first};
 
 use crate::Study;
 use crate::expect::Expectation;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use slurm_formats::InputError;
-use slurm_formats::values::quoted;
+use slurm_formats::values::{decimal, quoted};
 
 /// The line of a scenario file on which something was written, if it was.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -160,6 +160,21 @@ impl Variant {
     pub(crate) fn changes_hardware(&self) -> bool {
         !(self.add.is_empty() && self.gres.is_empty() && self.remove.is_empty() && self.speed.is_empty())
     }
+}
+
+/// The number that settings give a key, without any unit.
+pub(crate) fn number_of(settings: &[(String, String)], key: &str) -> Option<f64> {
+    let (_, value) = settings.iter().rfind(|(typed, _)| typed == key)?;
+    decimal(value.trim_end_matches(|letter: char| letter.is_ascii_alphabetic())).ok()
+}
+
+/// Orders settings whose results are exactly alike: a larger limit or default is safer, and fewer nodes are cheaper.
+pub(crate) fn safer_first(a: &[(String, String)], b: &[(String, String)]) -> std::cmp::Ordering {
+    let generosity = |settings: &[(String, String)]| -> f64 {
+        let sign = |key: &str| if key.to_ascii_lowercase().ends_with(".count") { -1.0 } else { 1.0 };
+        settings.iter().filter_map(|(key, _)| Some(sign(key) * number_of(settings, key)?)).sum()
+    };
+    generosity(b).total_cmp(&generosity(a))
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use super::{Band, Difference, Plan, PlannedVariant, Sample};
 use crate::charts::Charts;
 use crate::expect::Check;
 use crate::measure::Measure;
+use crate::scenario::safer_first;
 use crate::{Provenance, unserved};
 
 /// The result of a sweep.
@@ -150,7 +151,10 @@ impl Comparison {
         let value = |entry: &Entry| entry.value.map_or(f64::INFINITY, |value| sign * value);
         let cost = |entry: &Entry| entry.cost.unwrap_or(0.0);
         let by_jobs = unserved(&a.summary.totals).cmp(&unserved(&b.summary.totals));
-        by_jobs.then(value(a).total_cmp(&value(b))).then(cost(a).total_cmp(&cost(b)))
+        by_jobs
+            .then(value(a).total_cmp(&value(b)))
+            .then(cost(a).total_cmp(&cost(b)))
+            .then_with(|| safer_first(&a.settings, &b.settings))
     }
 
     /// Whether every expectation holds for the baseline and for each variant.

@@ -7,9 +7,10 @@ use sim_core::metrics::Better;
 use slurm_formats::InputError;
 use slurm_formats::values::did_you_mean;
 
-use super::space::{Space, number_of};
+use super::space::Space;
 use crate::expect::Claim;
 use crate::measure::{Condition, Measure};
+use crate::scenario::{number_of, safer_first};
 use crate::sweep::{Band, Sample, as_object};
 use crate::{Scenario, Variant, unserved};
 
@@ -178,7 +179,7 @@ impl Criteria {
             [lost, it.shortfall, signed(it.objective, self.maximise), it.cost.unwrap_or(0.0), value]
         };
         let by_keys = || key(a).iter().zip(key(b)).map(|(a, b)| a.total_cmp(&b)).find(|order| order.is_ne());
-        a.standing.cmp(&b.standing).then_with(|| by_keys().unwrap_or_else(|| generosity(b).total_cmp(&generosity(a))))
+        a.standing.cmp(&b.standing).then_with(|| by_keys().unwrap_or_else(|| safer_first(&a.settings, &b.settings)))
     }
 }
 
@@ -187,15 +188,6 @@ impl Candidate {
     pub fn number(&self, key: &str) -> Option<f64> {
         number_of(&self.settings, key)
     }
-}
-
-/// Between exact ties, the larger limit or default is the safer one, and the fewer nodes are the cheaper.
-fn generosity(candidate: &Candidate) -> f64 {
-    let numbers = candidate.settings.iter().filter_map(|(key, _)| {
-        let number = candidate.number(key)?;
-        Some(if key.to_ascii_lowercase().ends_with(".count") { -number } else { number })
-    });
-    numbers.sum()
 }
 
 impl Objective {

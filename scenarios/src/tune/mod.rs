@@ -96,6 +96,9 @@ impl Study {
         lines.extend(files.change_as_lines(&Variant::of(changes).pairs())?);
         lines.extend(variant.gres.iter().map(|line| format!("# in gres.conf: {line}")));
         lines.extend(variant.remove.iter().map(|nodes| format!("# remove the nodes {nodes}")));
+        if lines.is_empty() {
+            lines.push("# slurm.conf needs no change".to_owned());
+        }
         Ok(lines)
     }
 }

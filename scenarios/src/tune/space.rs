@@ -4,6 +4,7 @@ use slurm_formats::InputError;
 use slurm_formats::values::{self, did_you_mean, quoted};
 
 use super::Range;
+use crate::scenario::number_of;
 use crate::{Axis, Scenario, Setting, Variant};
 
 /// The position of a candidate along each dimension.
@@ -96,10 +97,4 @@ impl<'a> Space<'a> {
         let cost = variant.cost.unwrap_or(0.0) + priced.sum::<f64>();
         Variant { cost: self.has_costs().then_some(cost), ..variant }
     }
-}
-
-/// The number that settings give a key, without any unit.
-pub(super) fn number_of(settings: &[(String, String)], key: &str) -> Option<f64> {
-    let (_, value) = settings.iter().rfind(|(typed, _)| typed == key)?;
-    values::decimal(value.trim_end_matches(|letter: char| letter.is_ascii_alphabetic())).ok()
 }
