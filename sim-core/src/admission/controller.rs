@@ -67,7 +67,9 @@ impl Controller {
         Gate { site, totals, partitions: &partitions, first, identity: &identity, required: required.as_ref() }
             .check(&mut job)?;
 
-        let gres = reconcile(site, &mut job, Side::Controller);
+        // The controller's own complaints go to its log, not to the user.
+        let gres =
+            reconcile(site, &mut job, Side::Controller).map_err(|refusal| Refusal { notes: Vec::new(), ..refusal });
         let excluded = self.excluded_nodes(site, &job.options, required.as_ref(), pool);
         let asked = &job.options.resources;
         let spread_max = asked.tasks.filter(|_| asked.spread).map(|tasks| tasks.min(site.nodes.len() as u32));

@@ -112,7 +112,9 @@ fn node_choice(partition: &Partition, asked: &Resources, record: &JobRecord) -> 
 
 fn size(site: &Site, partition: &Partition, asked: &Resources, record: &JobRecord) -> Size {
     let waived = record.qos_flags;
-    let implied = asked.tasks.filter(|_| site.release.behaviours().tasks_bound_nodes);
+    let by_tasks =
+        asked.tasks.map(|tasks| tasks.div_ceil(asked.tasks_per_node.unwrap_or(1).max(1)).max(record.min_nodes));
+    let implied = by_tasks.filter(|_| site.release.behaviours().tasks_bound_nodes);
     let own_max_nodes = record.max_nodes.or(implied);
     let min_nodes =
         if waived.partition_min_nodes { record.min_nodes } else { record.min_nodes.max(partition.min_nodes) };

@@ -128,6 +128,7 @@ fn apply_tasks_per_gpu(asked: &mut Resources, requests: &mut Vec<GresRequest>, s
         (0, Some(_)) if !site.gres_types.iter().any(|name| name == "gpu") => {
             return Err(SubmitError::InvalidGres.because(Cause::UnknownGres("gpu".into())));
         }
+        (0, Some(tasks)) if tasks < per_gpu => {}
         (0, Some(tasks)) if !tasks.is_multiple_of(per_gpu) => {
             return Err(invalid(format!("{FAILED}, -n/--ntasks has to be a multiple of --ntasks-per-gpu.")));
         }

@@ -145,6 +145,8 @@ impl Matcher {
             (job.size, self.cluster.classes.iter().filter(|class| class.members.overlaps(&shape.suitable)));
         let nodes = (size.min_nodes == size.max_nodes).then_some(size.min_nodes);
         let charge = |class: &Class| match (job.terms.whole, nodes) {
+            // Either may take a node more than the job asks for.
+            _ if self.cluster.prefers_busy || job.demand.nodes.spread => None,
             (true, _) if self.cluster.selection.linear => nodes.map(|nodes| nodes.saturating_mul(class.node.cpus)),
             (true, _) => nodes.map(|nodes| nodes.saturating_mul(class.node.usable_cpus())),
             _ => plain_charge(&job, class, nodes),
@@ -161,7 +163,7 @@ fn plain_charge(job: &Job<'_>, class: &Class, nodes: Option<u32>) -> Option<u32>
     let (size, threads) = (job.size, job.threads(class));
     let regular = job.terms.sockets_are_alike && !size.overcommit && job.demand.geometry.distribution.nodes.is_none();
     let each = size.cpus_per_task;
-    if !regular || job.demand.nodes.spread || job.demand.origins.cpus_added_for.is_some() {
+    if !regular || job.demand.origins.cpus_added_for.is_some() {
         return None;
     }
     let charge = |cpus: u32| {

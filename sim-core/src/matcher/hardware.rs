@@ -23,6 +23,8 @@ pub(super) struct Cluster {
     pub selection: Selection,
     pub release: Behaviours,
     pub gang: bool,
+    /// `bf_busy_nodes`.
+    pub prefers_busy: bool,
     pub preempt_by: Option<PreemptBy>,
 }
 
@@ -52,8 +54,8 @@ pub(super) struct Pool {
     /// Its position in [`Cluster::gres_names`].
     pub name: u32,
     pub groups: Vec<Group>,
-    /// Whether it has devices, which have indexes and may be near sockets.
-    pub has_devices: bool,
+    /// Whether Slurm keeps track of where its units lie. Devices with neither a type nor cores are only counted.
+    pub located: bool,
     /// Whether it divides GPUs.
     pub divides: bool,
     pub consumed: bool,
@@ -105,6 +107,7 @@ impl Cluster {
             selection: site.selection.clone(),
             release: site.release.behaviours(),
             gang: site.preemption.gang,
+            prefers_busy: site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes),
             preempt_by: site.preemption.by,
         }
     }
@@ -228,7 +231,8 @@ impl Pool {
         Self {
             name: intern(names, tres_name(&first.name, None)),
             groups,
-            has_devices: separate || divides,
+            located: divides
+                || (separate && members().any(|(_, group)| group.model.is_some() || !group.sockets.is_empty())),
             divides,
             consumed: !first.no_consume,
             explicit: first.explicit,

@@ -8,6 +8,7 @@ use crate::Mib;
 use crate::admission::GresRequest;
 use crate::release::Behaviours;
 use crate::site::{MemoryRule, OverSubscribe, Unit};
+use crate::workload::Exclusive;
 
 /// What an attempt is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,7 +124,8 @@ impl Terms {
                 false
             }
             _ if cluster.selection.linear && settled => demand.oversubscribe,
-            _ => !whole,
+            _ if settled => !whole,
+            _ => demand.exclusive != Some(Exclusive::Node),
         };
         let stance = match rules.oversubscribe {
             OverSubscribe::Exclusive => Stance::OwnNodes,
@@ -216,7 +218,7 @@ impl Job<'_> {
     /// Whether it takes the first node that fits, without weighing up the others.
     pub fn takes_first_fit(&self) -> bool {
         let packs_at_end = self.cluster.selection.pack_serial_at_end && self.size.min_cpus == 1;
-        let has_strategy = self.demand.rules.least_loaded || self.demand.nodes.spread || packs_at_end;
+        let has_strategy = self.demand.rules.least_loaded || packs_at_end;
         self.size.max_nodes == 1 && self.cluster.release.one_node_takes_first_fit && !has_strategy
     }
 

@@ -95,6 +95,7 @@ impl NodeShare {
                 indexes.extend(bits(self.devices & group.devices).map(|bit| bit - pool.first_device));
             }
         }
+        layout.gres.sort_by_key(|(gres, _)| site.gres_types.iter().position(|name| *name == gres.name));
         layout
     }
 }

@@ -46,6 +46,8 @@ pub struct Shape {
     pub shares_cores: bool,
     /// Whether it may join other jobs on a node; otherwise it needs idle nodes.
     pub sharing_allowed: bool,
+    /// Whether an estimate with [`Attempt::no_sharing`](super::Attempt) can differ from one without.
+    pub changes_without_sharing: bool,
     /// Whether it asks for features.
     pub has_constraint: bool,
     /// Whether an attempt depends on those before it, as [`Sequel`](super::Sequel) tells.
@@ -130,6 +132,9 @@ impl Shape {
             exclusive_user: demand.rules.exclusive_user || demand.exclusive == Some(Exclusive::User),
             shares_cores: start.stance == Stance::SharesCores,
             sharing_allowed: start.open,
+            changes_without_sharing: (estimate.stance == Stance::SharesCores || size.tasks_per_node.is_some())
+                && estimate.open
+                && nodes.with_features.is_none(),
             has_constraint: nodes.with_features.is_some(),
             remembers_trials: job.takes_first_fit() && !gres.is_empty() && !cluster.selection.linear,
             bounds: Bounds::new(&job),

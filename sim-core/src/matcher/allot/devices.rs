@@ -16,6 +16,7 @@ pub(super) fn deal(job: &Job<'_>, usage: &impl Usage, lots: &mut [Lot], details:
     for need in job.gres {
         let request = &need.request;
         let (mut given, mut tasks_placed, nodes) = (0u64, 0, lots.len());
+        let mut located = false;
         for (position, lot) in lots.iter_mut().enumerate() {
             let offered = details[lot.slot].stocks[need.position].total;
             let mut picker = Picker::new(job, need, usage.of(lot.node), lot)?;
@@ -28,8 +29,9 @@ pub(super) fn deal(job: &Job<'_>, usage: &impl Usage, lots: &mut [Lot], details:
                 return Err(Stage::Devices);
             }
             given += picker.count;
+            located |= picker.pool.located;
         }
-        let by_job_alone = request.per_node == 0 && request.per_socket == 0 && request.per_task == 0;
+        let by_job_alone = located && request.per_node == 0 && request.per_socket == 0 && request.per_task == 0;
         for lot in lots.iter_mut().filter(|_| by_job_alone) {
             if given < request.per_job {
                 given += Picker::new(job, need, usage.of(lot.node), lot)?.top_up(request.per_job - given);
@@ -45,6 +47,7 @@ pub(super) fn deal(job: &Job<'_>, usage: &impl Usage, lots: &mut [Lot], details:
 
 /// A whole-node job gets everything, except what must be asked for. It gets whole GPUs unless it asks for parts.
 pub(super) fn take_all(job: &Job<'_>, seat: &Seat<'_>, lot: &mut Lot) {
+    let takes_nothing = job.cluster.selection.linear && job.cluster.release.linear_allocates_no_gres;
     let wants_parts = job.gres.iter().any(|need| need.request.divides_gpu());
     for pool in seat.class.pools.iter().filter(|pool| !pool.explicit) {
         let asked = job.gres.iter().any(|need| need.name == pool.name);
@@ -54,7 +57,7 @@ pub(super) fn take_all(job: &Job<'_>, seat: &Seat<'_>, lot: &mut Lot) {
         for group in &pool.groups {
             lot.counts.retain(|(slot, _)| *slot != group.slot);
             lot.unconsumed.retain(|slot| *slot != group.slot);
-            match (pool.consumed, group.devices) {
+            match (pool.consumed && !takes_nothing, group.devices) {
                 (false, _) => lot.unconsumed.push(group.slot),
                 (true, 0) => lot.counts.push((group.slot, seat.usage.free_units(seat.class, pool, group))),
                 (true, devices) => lot.devices |= devices & !seat.usage.devices,
@@ -115,7 +118,7 @@ impl<'a> Picker<'a> {
             return true;
         }
         match fixed {
-            _ if !self.pool.has_devices => self.count_off(fixed.unwrap_or(spare)) || fixed.is_none(),
+            _ if !self.pool.located => self.count_off(fixed, spare),
             Some(count) if self.pool.divides => self.pick_parts(count, tasks),
             _ if self.pool.divides => false,
             Some(count) if request.per_node > 0 => {
@@ -258,7 +261,7 @@ impl<'a> Picker<'a> {
 
     /// A second round for a job that is still short: any socket will do.
     fn top_up(mut self, missing: u64) -> u64 {
-        if self.pool.has_devices {
+        if self.pool.located {
             bits((self.lot.devices & self.pool.devices()) >> self.pool.first_device)
                 .for_each(|device| self.add_links(device));
             (0..self.lot.cores.len()).for_each(|socket| self.take(Place::Socket(socket), missing, missing));
@@ -279,11 +282,17 @@ impl<'a> Picker<'a> {
         }
     }
 
-    fn count_off(&mut self, goal: u64) -> bool {
-        for group in self.pool.matching(self.need.model) {
+    /// Takes the first units of a resource that is only counted. Slurm starts the job even if they are too few.
+    fn count_off(&mut self, fixed: Option<u64>, spare: u64) -> bool {
+        let groups = self.pool.matching(self.need.model);
+        let free = groups.clone().map(|group| self.free_units(group)).sum();
+        let goal = fixed.map_or(spare.min(free), |count| if count <= free { count } else { 0 });
+        self.linked.clear();
+        self.take(Place::Anywhere, goal, goal);
+        for group in groups.filter(|group| group.devices == 0) {
             self.take_units(group, self.free_units(group).min(goal - self.count));
         }
-        self.count == goal
+        true
     }
 
     /// Parts of GPUs come from one GPU, unless the cluster allows a GPU for each task or several for a node.

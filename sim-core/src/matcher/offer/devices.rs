@@ -35,7 +35,7 @@ pub(super) fn take_stock(job: &Job<'_>, seat: &Seat<'_>, detail: &mut Detail) ->
         let pool = seat.class.pool(need.name).ok_or(lacking(0))?;
         stock.by_socket.clear();
         (stock.total, stock.first_total, stock.anywhere, stock.most, stock.divided_tasks) = (0, 0, 0, 0, 0);
-        if !pool.has_devices {
+        if !pool.located {
             let free = pool.matching(need.model).map(|group| seat.usage.free_units(seat.class, pool, group));
             stock.anywhere = free.sum();
             stock.total = stock.anywhere;

@@ -138,8 +138,7 @@ impl<'a> Search<'a> {
     /// Marks the chosen candidates in the workspace.
     pub fn run(mut self, usage: &impl Usage, view: View<'_>) -> Result<(), Shortfall> {
         let (job, size) = (self.job, self.job.size);
-        let prefers_busy = self.attempt.prefer_busy.is_some() && job.terms.mode == Mode::Start;
-        if job.takes_first_fit() && !prefers_busy {
+        if job.takes_first_fit() && self.attempt.prefer_busy.is_none() {
             return self.first_fit(usage, view);
         }
         let mut last = LastOffer::default();
