@@ -110,18 +110,22 @@ fn without_header(head: &[&str], columns: &str) -> Result<Layout, InputError> {
     if let Some((.., separator)) = best.filter(|&(lines, ..)| 2 * lines > head.len()) {
         return Ok(Layout { cells: separated_by(separator), columns });
     }
-    let width = head.iter().map(|line| line.len()).max().unwrap_or_default();
-    let is_filled = |at: usize| head.iter().any(|line| line.as_bytes().get(at).is_some_and(|&byte| byte != b' '));
-    let starts = column_starts((0..width).map(is_filled));
-    if starts.len() == columns.len() {
-        // Numbers and most texts stand at the right of their column, so a longer one reaches further left.
-        let end_before = |start: usize| (0..start).rfind(|&at| is_filled(at)).map_or(0, |last| last + 1);
-        let starts =
-            starts.iter().enumerate().map(|(index, &start)| if index < 2 { index * start } else { end_before(start) });
-        return Ok(Layout { cells: Cells::Fixed(starts.collect()), columns });
+    if let Some(starts) = Some(aligned_starts(&head)).filter(|starts| starts.len() == columns.len()) {
+        return Ok(Layout { cells: Cells::Fixed(starts), columns });
     }
     let problem = format!("the rows do not have the {} columns that --columns names", columns.len());
     Err(InputError::new(problem, "name every column in order, as in sacct's --format").at_line(1))
+}
+
+/// Where columns of fixed width start, judged by the positions that are blank in every line.
+fn aligned_starts(lines: &[&str]) -> Vec<usize> {
+    const JOB_ID_WIDTH: usize = 13;
+    let width = lines.iter().map(|line| line.len()).max().unwrap_or_default();
+    let is_filled = |at: usize| lines.iter().any(|line| line.as_bytes().get(at).is_some_and(|&byte| byte != b' '));
+    // Values stand at the right of their column, so a longer one further down reaches left. Only a JobID grows right.
+    let widened =
+        |start: usize| (0..start).rfind(|&at| is_filled(at)).map_or(0, |last| (last + 1).max(JOB_ID_WIDTH.min(start)));
+    column_starts((0..width).map(is_filled)).into_iter().map(widened).collect()
 }
 
 /// The beginnings of the first few stretches of punctuation.

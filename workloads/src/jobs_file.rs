@@ -16,6 +16,7 @@ use crate::table::{Layout, Row, Table, whole_number};
 use crate::{Trace, limits};
 
 const COLUMNS: [&str; 7] = ["submit", "runtime", "user", "sbatch", "cancel", "exit", "command"];
+const OPTIONS_COLUMN: usize = 3;
 const REQUIRED_COLUMNS: usize = 4;
 /// Lines of options remembered at once. Where every line differs, this bounds the memory.
 const REMEMBERED_LINES: usize = 1 << 17;
@@ -25,6 +26,12 @@ pub(crate) fn read(lines: Lines, layout: Layout) -> Result<Trace, InputError> {
     let width = layout.columns.len();
     let (mut table, mut row, mut reader) = (Table::new(lines, layout), Row::default(), Reader::default());
     while table.read(&mut row)? {
+        let extra = row.len().saturating_sub(width);
+        if let Some(column) =
+            columns[OPTIONS_COLUMN].filter(|&at| extra > 0 && unquoted(row.span(at, at + extra)).is_some())
+        {
+            row.rejoin(column, extra);
+        }
         let cells = columns.map(|column| column.map_or("", |column| row.get(column)));
         check_width(&row, width).and_then(|()| reader.add(cells)).map_err(|error| error.at_line(row.line))?;
     }
@@ -42,6 +49,11 @@ fn positions(layout: &Layout) -> Result<[Option<usize>; COLUMNS.len()], InputErr
         return Err(InputError::new(problem, "a jobs file has the header submit,runtime,user,sbatch"));
     }
     Ok(COLUMNS.map(|name| layout.columns.iter().position(is_named(name))))
+}
+
+/// The options within quotes that CSV did not take as such, because a space came before them.
+fn unquoted(cell: &str) -> Option<&str> {
+    cell.strip_prefix('"')?.strip_suffix('"').filter(|options| options.starts_with('-'))
 }
 
 fn check_width(row: &Row, width: usize) -> Result<(), InputError> {
@@ -102,10 +114,10 @@ impl Reader {
         if let Some(parsed) = remembered.get(line) {
             return Ok(parsed.clone());
         }
-        // After a space, CSV no longer takes a quote as the start of a quoted cell.
-        let unquoted = line.strip_prefix("\"-").and(line.get(1..)).and_then(|line| line.strip_suffix('"'));
+
         let context = Context { clock: &self.clock, submit };
-        let Submission { mut options, time_limit } = Submission::from_line(unquoted.unwrap_or(line), client, context)?;
+        let Submission { mut options, time_limit } =
+            Submission::from_line(unquoted(line).unwrap_or(line), client, context)?;
         let may_name_a_time_of_day = matches!(options.begin, Some(Moment::At(_))) || options.deadline.is_some();
         let parsed = Parsed {
             time_limit,

@@ -257,10 +257,10 @@ impl Collector {
         let from_end = end.zip(length).map_or(submit, |(end, length)| end.earlier - length);
         let start = start.map(|start| start.from(submit.max(from_end)).max(submit));
         let earliest_end = start.unwrap_or(submit);
-        let end = end.map(|end| end.from(earliest_end + length.unwrap_or(0)).max(earliest_end));
+        let end = end.map(|end| end.from(earliest_end + length.unwrap_or(0)));
         let error = start.zip(end).zip(length).map(|((start, end), length)| (end - start - length).abs());
         self.zone_mismatches += u64::from(error == Some(HOUR));
-        Ok((submit, start, end))
+        Ok((submit, start, end.map(|end| end.max(earliest_end))))
     }
 
     fn eligible(

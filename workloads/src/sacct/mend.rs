@@ -93,7 +93,9 @@ impl Mender {
             Content::Tres | Content::List => self.separator == ",",
             _ => false,
         };
-        (0..=if may_split { surplus } else { 0 }).any(|extra| {
+        let most = if may_split { surplus } else { 0 };
+        // A list of TRES shows where it ends, so it takes all that it can.
+        (0..=most).map(|extra| if content == Content::Tres { most - extra } else { extra }).any(|extra| {
             *trials += 1;
             let fits = *trials < MOST_TRIALS && self.holds(content, row.span(first, first + extra));
             let found = fits && self.search(row, column + 1, surplus - extra, joins, trials);

@@ -1,0 +1,85 @@
+use sim_core::SimTime;
+use workloads::{Readings, Trace};
+
+use super::sacct::export;
+use super::{CONF, jobs, read, site};
+
+/// One job with this `Partition|Timelimit|ReqTRES|AllocTRES|SubmitLine`, whose step peaked at 50,000 MB.
+fn recovered(record: &str) -> Trace {
+    let times = "2024-03-01T00:00:00|2024-03-01T00:00:00|2024-03-01T00:01:00";
+    let mut trace = read(&format!(
+        "JobID|Submit|Start|End|MaxRSS|Partition|Timelimit|ReqTRES|AllocTRES|SubmitLine\n1|{times}||{record}\n1.0|{times}|50000M|||||\n"
+    ));
+    trace.recover_requests(&site(CONF));
+    trace
+}
+
+#[test]
+fn requests_are_recovered_from_their_records() {
+    for (record, expected) in [
+        ("cpu|45:00|cpu=1,mem=2000M,node=1|cpu=2,mem=4000M,node=1|", "-p cpu -N 1"),
+        (
+            "cpu|45:00|cpu=4,mem=8000M,node=1|cpu=4,mem=8000M,node=1|sbatch -c4 --mem-per-cpu=2000 -t45 a",
+            "-p cpu -c 4 --mem-per-cpu=2000 -t 45",
+        ),
+        ("cpu|9:00|cpu=8,mem=4G,node=1|cpu=8,mem=4G,node=1|sbatch -n2 a", "-p cpu -n 2 -c 4 --mem=4G -t 9"),
+        (
+            "cpu|9:00|cpu=3,mem=1500M,node=1|cpu=4,mem=2000M,node=1|",
+            "-p cpu -N 1 --ntasks-per-node=3 --mem-per-cpu=500 -t 9",
+        ),
+        ("cpu|9:00|cpu=48,mem=4G,node=1|cpu=48,mem=12G,node=3|", "-p cpu -n 48 --mem=4G -t 9"),
+        ("cpu|9:00|cpu=2,mem=4000M,node=2|cpu=64,mem=125G,node=2|", "-p cpu -N 2 --exclusive -t 9"),
+        (
+            "cpu|9:00|cpu=4,mem=8000M,node=1|cpu=8,mem=8000M,node=1|sbatch a",
+            "-p cpu -N 1 --ntasks-per-node=4 --hint=nomultithread -t 9",
+        ),
+        (
+            "gpu|9:00|cpu=1,gres/gpu=2,mem=120000M,node=1|cpu=16,gres/gpu=2,mem=120000M,node=1|",
+            "-p gpu -N 1 --gres=gpu:2 -t 9",
+        ),
+        (
+            "gpu|9:00|cpu=8,gres/gpu=1,mem=61G,node=1|cpu=8,gres/gpu=1,mem=61G,node=1|",
+            "-p gpu -N 1 -c 8 --gres=gpu:1 --mem=61G -t 9",
+        ),
+        (
+            "gpu|9:00|cpu=8,gres/gpu=2,mem=2G,node=1|cpu=8,gres/gpu=2,mem=2G,node=2|",
+            "-p gpu -G 2 --cpus-per-gpu=4 --mem-per-gpu=1G -t 9",
+        ),
+    ] {
+        assert_eq!(jobs(&recovered(record)), [format!("1 0 60 {expected}")], "{record}");
+    }
+}
+
+#[test]
+fn a_smaller_default_names_the_jobs_that_it_would_kill() {
+    let record = "gpu|9:00|cpu=1,gres/gpu=1,mem=60000M,node=1|cpu=8,gres/gpu=1,mem=60000M,node=1|";
+    let (as_given, smaller) = (site(CONF), site(&CONF.replace("60000", "40000")));
+    let by_default = recovered(record);
+    assert_eq!(by_default.recovery.as_ref().unwrap().memory, Readings { default: 1, ..Readings::default() });
+    assert!(by_default.memory_assumptions(&as_given, &smaller)[0].contains("would have been killed: 1."));
+    assert!(by_default.memory_assumptions(&as_given, &as_given).is_empty());
+    let typed = recovered(&format!("{record}sbatch --mem=60000 a"));
+    assert!(typed.memory_assumptions(&as_given, &smaller).is_empty());
+}
+
+#[test]
+fn an_export_that_starts_midway_opens_warm() {
+    let rows =
+        ["10 0 0 0 70 COMPLETED", "50 30 30 65 80 COMPLETED", "90 59 59 59 61 COMPLETED", "91 62 62 62 63 COMPLETED"];
+    let mut trace = read(&export(&rows));
+    trace.recover_requests(&site(CONF));
+    assert_eq!(trace.workload.opens, SimTime(61 * 60 - 1));
+    let running = trace
+        .workload
+        .already_running
+        .iter()
+        .map(|it| (trace.label(it.job).to_string(), it.start.0, it.nodes.join(",")));
+    assert_eq!(running.collect::<Vec<_>>(), [("10".into(), 0, "c1".into()), ("90".into(), 59 * 60, "c1".into())]);
+}
+
+#[test]
+fn a_whole_history_starts_cold() {
+    let mut trace = read(&export(&["1 0 0 0 70 COMPLETED", "2 30 30 65 80 COMPLETED", "3 75 75 75 76 COMPLETED"]));
+    trace.recover_requests(&site(CONF));
+    assert_eq!((trace.workload.opens, trace.workload.already_running.len()), (SimTime::ZERO, 0));
+}
