@@ -119,6 +119,11 @@ impl Prober {
         &mut self.site
     }
 
+    /// Gives the cluster back.
+    pub fn into_site(self) -> Site {
+        self.site
+    }
+
     /// A number that nodes with the same hardware share.
     pub fn hardware_of(&self, node: NodeId) -> u32 {
         self.matcher.hardware_of(node)
@@ -149,6 +154,21 @@ impl Prober {
         Ok(admitted.and_then(|admitted| self.start(&admitted).ok()))
     }
 
+    /// What the workload's first job gets in the partition and on the nodes of another grant, if anything.
+    pub fn grant_on(&mut self, workload: &Workload, other: &Grant) -> Result<Option<Grant>, RunError> {
+        let Ok(admitted) = self.admit(workload)? else { return Ok(None) };
+        let nodes = self.nodes_of(other);
+        let choice = admitted.request.choices.iter().find(|choice| choice.partition == other.demand.partition);
+        Ok(choice.and_then(|choice| {
+            let placement = self.matcher.place(&Attempt::new(choice.shape, &nodes), &self.idle).ok()?;
+            Some(self.granted(choice, placement))
+        }))
+    }
+
+    fn nodes_of(&self, grant: &Grant) -> NodeSet {
+        NodeSet::of(self.idle.len(), grant.placement.shares.iter().map(|share| share.node))
+    }
+
     /// Describes a placement that a run gave the workload's first job.
     pub fn describe(
         &mut self,
@@ -163,7 +183,7 @@ impl Prober {
 
     /// Starts like jobs on the nodes of this one until no more fit.
     pub fn pack(&mut self, grant: &Grant) -> Packing {
-        let nodes = NodeSet::of(self.idle.len(), grant.placement.shares.iter().map(|share| share.node));
+        let nodes = self.nodes_of(grant);
         let node = grant.placement.shares[0].node;
         let empty: Vec<NodeUsage> = nodes.iter().map(|node| self.idle[node].clone()).collect();
         let (mut jobs, mut next) = (0, Some(grant.placement.clone()));
