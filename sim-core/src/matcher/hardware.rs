@@ -58,6 +58,8 @@ pub(super) struct Pool {
     pub located: bool,
     /// Whether it divides GPUs.
     pub divides: bool,
+    /// MPS: only one of the GPUs is divided at a time.
+    pub one_gpu_at_a_time: bool,
     pub consumed: bool,
     pub explicit: bool,
     /// Where its devices start in the node's device bits.
@@ -234,6 +236,7 @@ impl Pool {
             located: divides
                 || (separate && members().any(|(_, group)| group.model.is_some() || !group.sockets.is_empty())),
             divides,
+            one_gpu_at_a_time: divides && first.name == "mps",
             consumed: !first.no_consume,
             explicit: first.explicit,
             first_device,

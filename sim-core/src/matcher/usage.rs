@@ -299,11 +299,15 @@ impl NodeUsage {
             group.count
         } else if group.devices != 0 {
             (group.devices & !self.busy_devices(class)).count_ones().into()
-        } else if group.divided & self.devices != 0 {
+        } else if group.divided & self.devices != 0 || (pool.one_gpu_at_a_time && self.divides_another(pool, group)) {
             0
         } else {
             group.count.saturating_sub(self.counted(group))
         }
+    }
+
+    fn divides_another(&self, pool: &Pool, group: &Group) -> bool {
+        self.counted(group) == 0 && pool.groups.iter().any(|other| self.counted(other) > 0)
     }
 
     fn count_mut(&mut self, slot: usize) -> &mut u64 {

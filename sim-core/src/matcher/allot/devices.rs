@@ -97,7 +97,7 @@ struct Picker<'a> {
 impl<'a> Picker<'a> {
     fn new(job: &'a Job<'a>, need: &'a GresNeed, usage: &'a NodeUsage, lot: &'a mut Lot) -> Result<Self, Stage> {
         let class = job.cluster.class_of(lot.node);
-        let pool = class.pool(need.name).ok_or(Stage::Devices)?;
+        let pool = class.pool(need.name).filter(|_| lot.cores.iter().any(|&cores| cores > 0)).ok_or(Stage::Devices)?;
         let linked = (0..pool.links.len() as u32).map(|device| (0, device)).collect();
         Ok(Self { job, need, class, pool, usage, lot, count: 0, linked })
     }
