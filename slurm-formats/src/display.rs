@@ -44,12 +44,13 @@ pub fn ranges(numbers: &[u32]) -> String {
 }
 
 fn gres_text(GresCount { name, model, count }: &GresCount, devices: &[u32], gpu_parts: &[(u64, u64)]) -> String {
+    let is_plain_count = devices.is_empty() && name != "gpu";
     let is_part = matches!(name.as_str(), "shard" | "mps");
     let name = model.as_ref().map_or_else(|| name.clone(), |model| format!("{name}:{model}"));
     if is_part {
         let parts: Vec<String> = gpu_parts.iter().map(|(held, all)| format!("{held}/{all}")).collect();
         format!("{name}:{count}({})", parts.join(","))
-    } else if devices.is_empty() {
+    } else if is_plain_count {
         format!("{name}(CNT:{count})")
     } else {
         format!("{name}:{count}(IDX:{})", ranges(devices))

@@ -1,13 +1,14 @@
 //! An administrator's commands into what the engine carries out.
 
 use sim_core::site::{Command, NodeChange, Partition, PartitionState};
-use sim_core::{PartitionId, SimTime, Site};
+use sim_core::{NodeSet, PartitionId, SimTime, Site};
 
-use super::reservation::Reservations;
+use super::reservation::{Context, Reservations};
 use super::{NodeIndex, accounting, partitions};
 use crate::InputError;
 use crate::conf::{Config, Line, Pair};
 use crate::database::{Database, Verb};
+use crate::keys::read;
 use crate::notes::Notes;
 use crate::setup::{Action, Step, abbreviates, meaning};
 use crate::values::{Clock, quoted};
@@ -105,8 +106,7 @@ impl Timeline<'_> {
             }
             Action::Partition(verb, line) => self.update_partition(*verb, line, now)?,
             Action::Reservation(verb, line) => {
-                let context =
-                    super::reservation::Context { site: self.site, index: self.index, clock: self.clock, now };
+                let context = Context { site: self.site, index: self.index, clock: self.clock, now };
                 let command = self.reservations.apply(*verb, line, &context, self.notes)?;
                 self.site.commands.extend(command.map(|command| (now, command)));
             }
@@ -150,10 +150,10 @@ impl Timeline<'_> {
         &mut self,
         line: &Line,
         change: NodeChange,
-        nodes: &sim_core::NodeSet,
+        nodes: &NodeSet,
         now: SimTime,
     ) -> Result<(), InputError> {
-        let delay = line.read("ResumeAfter", crate::keys::read::optional_number)?.flatten();
+        let delay = line.read("ResumeAfter", read::optional_number)?.flatten();
         if let Some(delay) = delay.filter(|_| matches!(change, NodeChange::Drain | NodeChange::Down)) {
             self.site.commands.push((now + i64::from(delay), Command::Nodes(nodes.clone(), NodeChange::Resume)));
         }

@@ -222,6 +222,7 @@ fn shares(declared: &[Declared], records: &[&Record<'_>], gpus: &[&Piece<'_>]) -
         groups.extend(divided.map(|((gpu, count), index)| GresGroup {
             name: name.to_owned(),
             count,
+            model: gpu.group.model.clone().filter(|_| entries().any(|entry| entry.model.is_some())),
             divides_gpu: Some(index),
             links: Vec::new(),
             ..gpu.group.clone()

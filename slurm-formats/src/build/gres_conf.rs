@@ -11,6 +11,9 @@ use crate::{InputError, hostlist};
 /// The most devices of one name on a node.
 pub(super) const MAX_DEVICES: u64 = 1024;
 
+/// The most nodes that all lines name together.
+const MAX_MENTIONS: usize = 2 * hostlist::MAX_NAMES;
+
 /// One line that describes a resource.
 pub(super) struct Record<'a> {
     pub name: &'a str,
@@ -35,12 +38,18 @@ pub(super) struct GresConf<'a> {
 
 impl<'a> GresConf<'a> {
     pub fn new(config: &'a Config, notes: &mut Notes) -> Result<Self, InputError> {
-        let mut conf = Self::default();
+        let (mut conf, mut mentions) = (Self::default(), 0);
         for line in &config.gres {
             GRES.apply(&mut (), line, notes)?;
             conf.detects |= !is_any_of(line.value("AutoDetect"), &["", "off"]);
             if line.get("Name").is_none() {
                 continue;
+            }
+            mentions += line.read("NodeName", hostlist::count)?.unwrap_or(0);
+            if mentions > MAX_MENTIONS {
+                return Err(line
+                    .head()
+                    .error(format!("the lines name nodes over {MAX_MENTIONS} times"), "check the ranges"));
             }
             let index = conf.records.len();
             conf.records.push(record(line)?);

@@ -8,6 +8,7 @@ mod node_index;
 mod nodes;
 mod partitions;
 mod reservation;
+mod reservation_flags;
 mod topology;
 
 use sim_core::release::Release;

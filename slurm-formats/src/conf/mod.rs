@@ -14,7 +14,7 @@ pub(crate) use self::line::{Line, Operator, Pair};
 pub(crate) use self::node_lists::{edited_list, unknown_node};
 pub(crate) use self::syntax::{MAX_PAIRS, joined_lines};
 use crate::InputError;
-use crate::values::is_any_of;
+use crate::values::{is_any_of, quoted};
 
 /// Keys of older releases, each with the keys that took its place.
 pub(crate) const OLD_SPELLINGS: [(&str, &[&str]); 4] = [
@@ -52,7 +52,15 @@ impl Config {
 
     fn push(&mut self, mut line: Line) -> Result<(), InputError> {
         let head = line.head().clone();
-        match head.key.to_ascii_lowercase().as_str() {
+        let kind = head.key.to_ascii_lowercase();
+        if ["nodename", "partitionname", "nodeset"].contains(&&*kind)
+            && (head.value.is_empty() || head.value.contains('='))
+        {
+            return Err(
+                head.error(format!("{} is not a name", quoted(&head.value)), "write the name right after the =")
+            );
+        }
+        match kind.as_str() {
             "nodename" => {
                 if let Some(features) = line.remove("Feature") {
                     line.put(Pair { key: "Features".to_owned(), ..features });

@@ -90,7 +90,11 @@ pub(crate) fn unknown_node(name: &str, config: &Config) -> InputError {
     let known: Vec<&str> = config.nodes.iter().map(Line::name).take(MOST_SHOWN).collect();
     let more = if config.nodes.len() > MOST_SHOWN { ",..." } else { "" };
     let known = quoted(&format!("{}{more}", known.join(",")));
-    let remedy = format!("define it on a NodeName or NodeSet line, or correct the name; the nodes are {known}");
+    let remedy = if config.nodes.is_empty() {
+        "add NodeName lines, or give the output of `scontrol show nodes` to --setup".to_owned()
+    } else {
+        format!("define it on a NodeName or NodeSet line, or correct the name; the nodes are {known}")
+    };
     InputError::new(format!("there is no node or node set {}", quoted(name)), remedy)
 }
 

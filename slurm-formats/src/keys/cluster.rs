@@ -1,7 +1,7 @@
 //! The cluster-wide keys of slurm.conf.
 
 use sim_core::release::Release;
-use sim_core::site::{Backfill, Consumable, Enforce, UsageReset};
+use sim_core::site::{Backfill, Consumable, Enforce, PreemptAction, UsageReset};
 use sim_core::{MINUTE, Seconds, Site};
 
 use super::Effect::{Assumed, List, LookedUp, Own, Unmodelled, Value};
@@ -179,7 +179,7 @@ fn exempt_time(text: &str) -> Result<Seconds, InputError> {
 fn preempt_mode(cluster: &mut Cluster, text: &str) -> Result<(), Objection> {
     let preemption = &mut cluster.site.preemption;
     (preemption.mode, preemption.gang) = read::preempt_mode(text)?;
-    if preemption.mode.action == sim_core::site::PreemptAction::Suspend && !preemption.gang {
+    if preemption.mode.action == PreemptAction::Suspend && !preemption.gang {
         return Err(InputError::new("Slurm suspends jobs only under gang scheduling", "write SUSPEND,GANG").into());
     }
     Ok(())

@@ -44,23 +44,26 @@ struct Table {
 pub(super) fn read(text: &str, file: &Path, saved: &mut Saved) -> Result<bool, InputError> {
     let is_content =
         |line: &str| !line.trim_start().starts_with('#') && line.contains(|c: char| c.is_alphanumeric() || c == '-');
-    let mut lines = numbered(text, file).filter(|(line, _)| is_content(line)).peekable();
+    let text = text.replace('\u{a0}', " ").replace('\0', "");
+    let mut bare_row = None;
+    let mut lines = numbered(&text, file).filter(|(line, _)| is_content(line)).peekable();
     let is_bare_sshare = |line: &str| line.starts_with("root||") && line.trim_end_matches('|').split('|').count() <= 7;
     let mut table = lines.peek().filter(|(line, _)| is_bare_sshare(line)).and_then(|_| Table::new(SHARES_HEADER, None));
     while let Some((line, origin)) = lines.next() {
         let rule = lines.next_if(|(next, _)| next.chars().all(|c| c == '-' || c == ' ')).map(|(rule, _)| rule);
         match (Table::new(line, rule), &mut table) {
             (Some(next), _) => table = Some(next),
-            (None, Some(table)) if !is_command(line) => {
+            (None, Some(table)) if !is_command(line) && !is_total(line) => {
                 saved.push_row(table.kind, table.row(line, &origin).map_err(|error| origin.blame(error))?, &origin)?;
             }
-            (None, None) if is_bare_row(line) => {
-                return Err(origin.error("the table has no header that names its columns", "save it again without -n"));
-            }
+            (None, None) if is_bare_row(line) => bare_row = bare_row.or(Some(origin)),
             _ => {}
         }
     }
-    Ok(table.is_some())
+    match bare_row.filter(|_| table.is_none()) {
+        Some(origin) => Err(origin.error("the table has no header that names its columns", "save it again without -n")),
+        None => Ok(table.is_some()),
+    }
 }
 
 /// The command that printed a table, copied along with it.
@@ -68,8 +71,21 @@ fn is_command(line: &str) -> bool {
     line.contains("sacctmgr ") || line.contains("sshare ")
 }
 
+/// A sum that a spreadsheet added. Slurm's own names are in lower case.
+fn is_total(line: &str) -> bool {
+    matches!(line.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()), Some("Total" | "TOTAL"))
+}
+
 fn is_bare_row(line: &str) -> bool {
     line.contains('|') && !line.trim().contains(' ')
+}
+
+/// Spreadsheets write 5 as 5.0.
+pub(super) fn without_zero_fraction(text: &str) -> &str {
+    let parts = text
+        .split_once('.')
+        .filter(|(whole, fraction)| whole.parse::<u64>().is_ok() && fraction.bytes().all(|digit| digit == b'0'));
+    parts.map_or(text, |(whole, _)| whole)
 }
 
 /// Splits at a separator outside quotes, and drops the quotes.
@@ -148,7 +164,17 @@ impl Table {
                 let problem = format!("{column} is cut short to {}", quoted(cell.trim()));
                 return Err(InputError::new(problem, "save the table again with -P, which prints whole values"));
             }
-            row.pairs.push(Pair::new(key, cell.trim(), origin));
+            if cell.trim().contains(char::is_control) {
+                return Err(InputError::new(
+                    format!("{column} holds control characters"),
+                    "save the table as plain text",
+                ));
+            }
+            row.pairs.push(Pair::new(
+                key,
+                if is_any_of(key, &NAMING) { cell.trim() } else { without_zero_fraction(cell.trim()) },
+                origin,
+            ));
         }
         let account = self.columns.iter().zip(&cells).find(|(column, _)| column.eq_ignore_ascii_case("Account"));
         if let Some((_, account)) = account.filter(|_| self.is_indented && row.get("User").is_none()) {

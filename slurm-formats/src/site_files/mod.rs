@@ -43,6 +43,8 @@ pub struct SiteFiles {
     filter: Option<(PathBuf, Arc<str>)>,
     /// topology.yaml, which Slurm prefers to topology.conf.
     named_topologies: Option<PathBuf>,
+    /// Setup files with nothing in them, as a failed command leaves them.
+    empty_files: Vec<PathBuf>,
     /// Saved output, less its steps.
     saved: Arc<Saved>,
     members: Arc<Members>,
@@ -103,6 +105,9 @@ impl SiteFiles {
     pub fn build(&self, release: Option<Release>, clock: &Clock) -> Result<BuiltSite, InputError> {
         let mut notes = Notes::default();
         let mut config = self.effective_config(&mut notes)?;
+        for path in &self.empty_files {
+            notes.assume_of("These files are empty and add nothing", path.display().to_string());
+        }
         let mut steps = self.steps.clone();
         self.drop_ignored(&mut config, &mut steps, &mut notes);
         let overrides: Vec<_> = self.changes.iter().filter_map(Change::edit).collect();

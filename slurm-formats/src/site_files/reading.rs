@@ -84,6 +84,9 @@ impl SiteFiles {
     /// Reads one more `--setup` file.
     pub fn add_setup(&mut self, path: &Path) -> Result<(), InputError> {
         let text = self.loader.text(path)?;
+        if text.trim().is_empty() {
+            self.empty_files.push(path.to_owned());
+        }
         self.take_setup(&text, path)
     }
 

@@ -129,6 +129,7 @@ fn mistakes_are_named_with_line_and_remedy() {
     assert_mentions(&refusal("PartitionName=p Nodes=c9", ""), &["slurm.conf:6", "`c9`", "c[1-4]"]);
     assert_mentions(&refusal("NodeName=c4", ""), &["slurm.conf:6", "slurm.conf:2"]);
     assert_mentions(&refusal("PreemptMode=SUSPEND", ""), &["SUSPEND,GANG"]);
+    assert_mentions(&refusal("NodeName= CPUs=4", ""), &["slurm.conf:6", "not a name"]);
     assert_mentions(&refusal("some words", ""), &["slurm.conf:6", "Key=Value"]);
 }
 

@@ -71,7 +71,8 @@ fn slurm_conf_decides_the_count_and_whether_there_is_a_type() {
 
 #[test]
 fn shards_and_mps_divide_gpus() {
-    assert_eq!(groups("gpu:a:2,shard:5", "")[1..], ["shard:a:2 [] of 0", "shard:a:3 [] of 1"]);
+    assert_eq!(groups("gpu:a:2,shard:5", "")[1..], ["shard::2 [] of 0", "shard::3 [] of 1"]);
+    assert_eq!(groups("gpu:a:1,gpu:b:1,shard:b:4", "")[2..], ["shard:b:4 [] of 1"]);
     let conf = "Name=gpu File=/dev/nvidia0\nName=gpu File=/dev/nvidia1 Cores=4-7\nName=mps Count=100 File=/dev/nvidia1";
     assert_eq!(groups("gpu:2,mps:100", conf)[2..], ["mps::100 [1] of 1"]);
 }

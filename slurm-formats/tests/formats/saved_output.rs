@@ -48,8 +48,10 @@ fn assert_same_cluster(saved: &Site, real: &Site) {
 /// A node without the traces of how its lines were written.
 fn hardware(node: &Node) -> Node {
     let units = node.gres.iter().flat_map(|group| {
+        // scontrol shows the type of a GPU for its shards too.
+        let model = group.model.clone().filter(|_| group.divides_gpu.is_none());
         let (copies, count) = if group.name == "gpu" { (group.count, 1) } else { (1, group.count) };
-        (0..copies).map(move |_| sim_core::site::GresGroup { count, ..group.clone() })
+        (0..copies).map(move |_| sim_core::site::GresGroup { count, model: model.clone(), ..group.clone() })
     });
     Node { line: 0, gres: units.collect(), ..node.clone() }
 }
@@ -164,6 +166,7 @@ fn a_table_may_be_saved_by_a_spreadsheet() {
     for table in [
         "QOS of the cluster\n\n\"name\",\"priority\",\"MaxTRESPU\"\nhigh,5,\"cpu=4,node=2\"\n,,\n",
         "$ sacctmgr -p show qos\nMaxTRESPU;Name;ID;Priority;\ncpu=4,node=2; high ;7;5;",
+        "sep=|\nName|Priority|MaxTRESPU\nhigh|5.0|cpu=4,node=2\nTotal|5|",
         "Name\tPriority\tMaxTRESPU\nhigh\t5\tcpu=4,node=2",
     ] {
         assert_eq!(site("", table).accounting, plain, "{table}");
