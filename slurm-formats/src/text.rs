@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use memchr::memchr;
 
 use crate::InputError;
 
@@ -99,7 +100,7 @@ impl Lines {
     /// The next line, without its ending.
     #[inline]
     pub fn next_line(&mut self) -> Result<Option<&str>, InputError> {
-        let Some(length) = self.peek()?.find('\n') else { return Ok(None) };
+        let Some(length) = memchr(b'\n', self.peek()?.as_bytes()) else { return Ok(None) };
         let start = self.position;
         self.position += length + 1;
         self.number += 1;
@@ -146,7 +147,7 @@ impl Lines {
                 return Err(InputError::new(problem, "check that this is a text file").at(&self.path, self.number + 1));
             }
         }
-        let has_returns = bytes.contains(&b'\r');
+        let has_returns = memchr(b'\r', &bytes).is_some();
         self.block = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
         if has_returns {
             self.block = self.block.replace("\r\n", "\n").replace('\r', "\n");
@@ -168,7 +169,7 @@ impl Read for Stream {
         let count = (&block[self.taken..]).read(buffer)?;
         self.taken += count;
         if self.taken == block.len() {
-            self.lines.number += block.iter().filter(|&&byte| byte == b'\n').count() as u64;
+            self.lines.number += memchr::memchr_iter(b'\n', block).count() as u64;
             self.lines.position += std::mem::take(&mut self.taken);
         }
         Ok(count)

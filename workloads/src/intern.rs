@@ -62,6 +62,7 @@ impl<T: Eq + Hash> Interner<T> {
         self.get(value).unwrap_or_else(|| self.number_owned(value.to_owned()))
     }
 
+    #[inline]
     pub fn number_owned(&mut self, value: T) -> u32 {
         let next = self.0.len() as u32;
         *self.0.entry(value).or_insert(next)

@@ -10,6 +10,7 @@ use crate::Trace;
 pub const MAX_JOBS: usize = 50_000_000;
 
 /// Refuses a count of jobs and array tasks past the limit.
+#[inline]
 pub fn check_jobs(jobs: usize) -> Result<(), InputError> {
     if jobs <= MAX_JOBS {
         return Ok(());
@@ -18,12 +19,15 @@ pub fn check_jobs(jobs: usize) -> Result<(), InputError> {
 }
 
 /// Refuses a time or duration that is negative or past the limit.
+#[inline]
 pub fn check_seconds(what: &str, seconds: Seconds) -> Result<Seconds, InputError> {
-    if (0..=MAX_DURATION).contains(&seconds) {
-        return Ok(seconds);
-    }
+    if (0..=MAX_DURATION).contains(&seconds) { Ok(seconds) } else { Err(out_of_range(what, seconds)) }
+}
+
+#[cold]
+fn out_of_range(what: &str, seconds: Seconds) -> InputError {
     let problem = format!("{what} is {seconds} s, outside 0 to {} years", MAX_DURATION / YEAR);
-    Err(InputError::new(problem, "write it in seconds"))
+    InputError::new(problem, "write it in seconds")
 }
 
 /// The trace with its row counts among the assumptions, unless it is empty or too large.

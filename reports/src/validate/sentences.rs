@@ -13,8 +13,7 @@ pub fn finding(validation: &Validation) -> String {
         return "The history shows no start to compare with.".to_owned();
     };
     let not_run = |cause: &Cause| if let Cause::NotRun { jobs, .. } = cause { *jobs } else { 0 };
-    let partitions: Vec<&str> =
-        gaps.iter().filter(|gap| gap.group == "partition").map(|gap| gap.name.as_str()).collect();
+    let partitions: Vec<&str> = gaps.iter().filter(|gap| gap.is_partition()).map(|gap| gap.name.as_str()).collect();
     let verdict = match causes.iter().map(not_run).sum() {
         0 if partitions.is_empty() => {
             "The replay reproduces the history: each partition's mean wait is within 15%, a minute or the noise band"

@@ -59,9 +59,9 @@ pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> Vec<Caus
     if gaps.is_empty() {
         return causes;
     }
-    let (outages, unknown_nodes) = outages::find(comparison, history);
+    let (outages, unknown_nodes) = outages::find(comparison, history, gaps);
     causes.extend(unknown_nodes.map(|nodes| Cause::UnknownNodes { nodes }));
-    let partitions = || gaps.iter().filter(|gap| gap.worst_period_s.is_some());
+    let partitions = || gaps.iter().filter(|gap| gap.is_partition());
     if partitions().any(Gap::is_too_fast) {
         let before = causes.len();
         causes.extend(ceilings::find(comparison).into_iter().take(MOST_OF_A_KIND).map(Cause::MissingLimit));

@@ -36,6 +36,11 @@ pub struct Gap {
 }
 
 impl Gap {
+    /// Whether the group is a partition.
+    pub fn is_partition(&self) -> bool {
+        self.group == Grouping::Partition.words()
+    }
+
     /// Whether jobs really waited longer than in the replay.
     pub fn is_too_fast(&self) -> bool {
         self.simulated_s < self.recorded_s

@@ -9,12 +9,14 @@ use sim_core::{MINUTE, NodeId, Seconds, SimTime};
 use slurm_formats::hostlist;
 use workloads::History;
 
-use super::Comparison;
+use super::{Comparison, Gap};
 
 /// Shorter idle spells are normal, as when nodes are collected for a large job.
 const SHORTEST: Seconds = 30 * MINUTE;
 /// In a long history, an outage must also last this part of it.
 const LEAST_PART: Seconds = 50;
+/// A node may be kept idle for a large job for up to this part of the history.
+const MOST_PART_KEPT: Seconds = 8;
 
 /// Nodes that ran nothing for a long time although jobs waited for them.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -30,21 +32,28 @@ pub struct Outage {
 }
 
 /// The outages by the node-time that they cost, and the recorded nodes that the cluster lacks.
-pub fn find(comparison: Comparison, history: &History) -> (Vec<Outage>, Option<String>) {
+pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> (Vec<Outage>, Option<String>) {
     let site = &comparison.case.site;
-    let (recorded, unknown) = recorded_use(comparison, history);
+    let RecordedUse { busy: recorded, awaited, unknown } = recorded_use(comparison, history);
     if recorded.iter().all(|spans| spans.0.is_empty()) {
         return (Vec::new(), unknown);
     }
     let (simulated, queues) = (simulated_use(comparison), queues(comparison));
     let whole = Span::of_run(&comparison.case.trace.workload, &comparison.recorded.schedule);
+    let is_too_fast = |name: &str| gaps.iter().any(|gap| gap.is_partition() && gap.name == name && gap.is_too_fast());
     let mut idle: Vec<(Span, NodeId)> = Vec::new();
     for (node, _) in site.each_node() {
-        let own_queues = || site.partitions.iter().zip(&queues).filter(|(partition, _)| partition.nodes.contains(node));
+        let own_queues = || {
+            site.partitions
+                .iter()
+                .zip(&queues)
+                .filter(|(partition, _)| partition.nodes.contains(node) && is_too_fast(&partition.name))
+        };
         let is_suspect = |gap: &Span| {
             let most_of = |spans: &Spans| 2 * spans.overlap(*gap) > gap.seconds();
             gap.seconds() >= SHORTEST.max(whole.seconds() / LEAST_PART)
                 && most_of(&simulated[node])
+                && (gap.seconds() > whole.seconds() / MOST_PART_KEPT || !most_of(&awaited[node]))
                 && own_queues().any(|(_, queue)| most_of(queue))
         };
         idle.extend(recorded[node].gaps(whole).filter(is_suspect).map(|gap| (gap, node)));
@@ -84,21 +93,37 @@ fn stay(record: &Record) -> Option<Span> {
     Some(Span { start: record.run()?.start, end: record.end? })
 }
 
-fn recorded_use(comparison: Comparison, history: &History) -> (Vec<Spans>, Option<String>) {
+struct RecordedUse {
+    /// For each node, when jobs ran on it.
+    busy: Vec<Spans>,
+    /// For each node, when jobs of several nodes waited that then ran on it.
+    awaited: Vec<Spans>,
+    unknown: Option<String>,
+}
+
+fn recorded_use(comparison: Comparison, history: &History) -> RecordedUse {
     let site = &comparison.case.site;
     let by_name: HashMap<&str, NodeId> = site.each_node().map(|(id, node)| (node.name.as_str(), id)).collect();
     let (mut busy, mut unknown) = (vec![Vec::new(); site.nodes.len()], BTreeSet::new());
+    let mut awaited = busy.clone();
     for (recorded, record) in history.records.iter().zip(&comparison.recorded.schedule.records) {
         let Some((list, stay)) = recorded.nodes.zip(stay(record)) else { continue };
-        for name in hostlist::expand(history.node_lists.get(list)).unwrap_or_default() {
+        let names = hostlist::expand(history.node_lists.get(list)).unwrap_or_default();
+        let submit = comparison.case.trace.workload.jobs[record.job].submit;
+        let wait = (names.len() > 1).then_some(Span { start: submit, end: stay.start });
+        for name in names {
             match by_name.get(name.as_str()) {
-                Some(&node) => busy[node].push(stay),
+                Some(&node) => {
+                    busy[node].push(stay);
+                    awaited[node].extend(wait);
+                }
                 None => drop(unknown.insert(name)),
             }
         }
     }
     let unknown = (!unknown.is_empty()).then(|| hostlist::compress(unknown.iter().map(String::as_str)));
-    (busy.into_iter().map(Spans::union).collect(), unknown)
+    let [busy, awaited] = [busy, awaited].map(|by_node| by_node.into_iter().map(Spans::union).collect());
+    RecordedUse { busy, awaited, unknown }
 }
 
 fn simulated_use(comparison: Comparison) -> Vec<Spans> {

@@ -99,7 +99,7 @@ impl Table {
 
     /// The option of exactly this name, or else all that it abbreviates.
     pub fn named(&self, name: &str) -> &[Spec] {
-        let from = &self.specs[self.specs.partition_point(|spec| spec.name < name)..];
+        let from = &self.specs[self.specs.partition_point(|spec| spec.name.bytes().lt(name.bytes()))..];
         match from.first() {
             Some(spec) if spec.name == name => &from[..1],
             _ => &from[..from.iter().take_while(|spec| spec.name.starts_with(name)).count()],

@@ -8,7 +8,7 @@ use crate::request_size::RequestSize;
 use crate::sacct::shape::{Amounts, Shape};
 
 /// Adds what `#SBATCH` lines must have said for the record to come about.
-pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting) -> Reading {
+pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting, may_spread: bool) -> Reading {
     let held = shape.allocated.as_ref().unwrap_or(&shape.requested);
     let counts = [
         resources.tasks,
@@ -20,17 +20,18 @@ pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting) -> Read
     ];
     let has_typed_cpus = counts.iter().any(Option::is_some);
     fill_nodes(resources, shape, held);
-    fill_gres(resources, &shape.requested, held);
+    let is_spread = may_spread || held.nodes > shape.requested.nodes;
+    fill_gres(resources, &shape.requested, is_spread && held.gpus() == shape.requested.gpus());
     let reading = if has_typed_cpus {
         complete_cpus(resources, &shape.requested, setting);
         Reading::SubmitLine
     } else if has_default_cpus(shape, held, setting) || is_raised_for_memory(resources, &shape.requested, setting) {
         Reading::Default
     } else {
-        fill_cpus(resources, shape, held, setting);
+        fill_cpus(resources, shape, is_spread, setting);
         Reading::Typed
     };
-    if shape.command.is_empty() && resources.nodes.is_none() && resources.tasks.is_none() && held.nodes == 1 {
+    if shape.command.is_empty() && resources.nodes.is_none() && resources.tasks.is_none() && !is_spread {
         resources.nodes = Some((1, 1));
     }
     fill_whole_units(resources, shape, held, setting);
@@ -45,16 +46,16 @@ fn fill_nodes(resources: &mut Resources, shape: &Shape, held: &Amounts) {
     }
 }
 
-fn fill_gres(resources: &mut Resources, requested: &Amounts, held: &Amounts) {
+/// GPUs that did not grow with the nodes were asked for per job.
+fn fill_gres(resources: &mut Resources, requested: &Amounts, has_gpus_per_job: bool) {
     let others = [&resources.gpus, &resources.gpus_per_node, &resources.gpus_per_socket, &resources.gres_per_task];
     let mut typed: Vec<String> =
         others.into_iter().chain([&resources.gres]).flatten().map(|gres| gres.name.clone()).collect();
     typed.extend(resources.tasks_per_gpu.map(|_| "gpu".to_owned()));
     let nodes = u64::from(requested.nodes);
-    // GPUs that did not grow with the nodes were asked for per job.
-    let is_spread = held.nodes > requested.nodes && held.gpus() == requested.gpus();
+
     for gres in requested.gres.iter().filter(|gres| !typed.contains(&gres.name)) {
-        if gres.name == "gpu" && (is_spread || gres.count % nodes != 0) {
+        if gres.name == "gpu" && (has_gpus_per_job || gres.count % nodes != 0) {
             resources.gpus.push(gres.clone());
         } else {
             resources.gres.push(GresCount { count: gres.count.div_ceil(nodes), ..gres.clone() });
@@ -99,13 +100,13 @@ fn complete_cpus(resources: &mut Resources, requested: &Amounts, setting: &Setti
     }
 }
 
-fn fill_cpus(resources: &mut Resources, shape: &Shape, held: &Amounts, setting: &Setting) {
+fn fill_cpus(resources: &mut Resources, shape: &Shape, is_spread: bool, setting: &Setting) {
     let Amounts { nodes, cpus, .. } = shape.requested;
     let exceeds_a_node = setting.node_cpus.last().is_some_and(|&most| cpus.div_ceil(nodes) > most);
     let gpus = shape.requested.gpus() as u32;
     if !resources.gpus.is_empty() && cpus.is_multiple_of(gpus) {
         resources.cpus_per_gpu = Some(cpus / gpus);
-    } else if held.nodes > nodes
+    } else if is_spread
         || exceeds_a_node
         || !cpus.is_multiple_of(nodes)
         || resources.nodes.is_some_and(|(least, most)| least < most)

@@ -42,11 +42,15 @@ fn is_whole_nodes(amounts: &Amounts, total: Mib, setting: &Setting) -> bool {
         && (setting.node_memory.contains(&each) || (amounts.nodes > 1 && setting.node_memory.first() <= Some(&each)))
 }
 
-/// The first form that gives both the requested and the allocated total.
+/// A form that gives both the requested and the allocated total. Of several, `--mem` is likeliest in whole gigabytes.
 fn likeliest_form(amounts: &Amounts, total: Mib, shape: &Shape) -> Memory {
     let each = |count: u64| Mib(total.0.div_ceil(count.max(1)));
-    let per_node = Memory::PerNode(each(amounts.nodes.into()));
-    let forms = [per_node, Memory::PerGpu(each(amounts.gpus())), Memory::PerCpu(each(amounts.cpus.into()))];
+    let of_node = each(amounts.nodes.into());
+    let per_node = Memory::PerNode(of_node);
+    let mut forms = [per_node, Memory::PerGpu(each(amounts.gpus())), Memory::PerCpu(each(amounts.cpus.into()))];
+    if !of_node.0.is_multiple_of(1024) {
+        forms.swap(0, 1);
+    }
     let Some((held, allocated)) = shape.allocated.as_ref().and_then(|held| Some((held, held.memory?))) else {
         let fits_on = shape.allocated.as_ref().map_or(amounts.nodes, |held| held.nodes);
         return if fits_on > amounts.nodes { forms[2] } else { per_node };

@@ -7,6 +7,7 @@ mod counts;
 mod memory;
 mod names;
 mod setting;
+mod spread;
 
 use std::collections::BTreeSet;
 
@@ -95,19 +96,24 @@ struct Recovered {
 }
 
 impl Evidence {
+    fn shape(&self, number: u32) -> Shape<'_> {
+        Shape::read(&self.shapes[number as usize]).expect("a shape is checked when it is collected")
+    }
+
     /// Gives each job its options, keeping its array and dependencies. Without a site, no amount is a default.
     pub fn apply(&self, workload: &mut Workload, site: Option<&Site>) -> Recovery {
         let (mut recovery, mut shared) = (Recovery::default(), Interner::default());
         let (settings, names) = (Settings::of(site), site.map(Names::of));
-        let mut known: Vec<Option<Recovered>> = vec![None; self.shapes.len()];
-        for &number in &self.shape_of_job {
-            known[number as usize].get_or_insert_with(|| {
-                let shape =
-                    Shape::read(&self.shapes[number as usize]).expect("a shape is checked when it is collected");
+        let may_spread = spread::may_spread(self, workload);
+        let kinds = || self.shape_of_job.iter().copied().zip(may_spread.iter().copied());
+        let mut known: Vec<[Option<Recovered>; 2]> = vec![[None; 2]; self.shapes.len()];
+        for (number, may_spread) in kinds() {
+            known[number as usize][usize::from(may_spread)].get_or_insert_with(|| {
+                let shape = self.shape(number);
                 let (mut options, has_typed_limit) = shape.typed();
                 names::fill(&mut options, &shape, names.as_ref(), &mut recovery.notes);
                 let setting = settings.of_partition(names::partition(&shape, names.as_ref()));
-                let cpus = counts::fill(&mut options.resources, &shape, setting);
+                let cpus = counts::fill(&mut options.resources, &shape, setting, may_spread);
                 let memory = memory::fill(&mut options.resources, &shape, setting);
                 let default_limit = setting.default_limit.filter(|_| !has_typed_limit && options.partitions.len() <= 1);
                 Recovered { options: OptionsId(shared.number_owned(Box::new(options))), memory, cpus, default_limit }
@@ -118,8 +124,8 @@ impl Evidence {
         let is_own = |options: &JobOptions| options.array.is_some() || !options.dependencies.conditions.is_empty();
         let own = workload.options.iter().rposition(is_own).map_or(0, |last| last + 1);
         workload.options.truncate(own);
-        for (job, &number) in workload.jobs.iter_mut().zip(&self.shape_of_job) {
-            let Some(recovered) = known[number as usize] else { continue };
+        for (job, (number, may_spread)) in workload.jobs.iter_mut().zip(kinds()) {
+            let Some(recovered) = known[number as usize][usize::from(may_spread)] else { continue };
             recovery.memory.count(recovered.memory);
             recovery.cpus.count(recovered.cpus);
             job.time_limit.take_if(|limit| Some(*limit) == recovered.default_limit);

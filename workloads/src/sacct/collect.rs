@@ -220,7 +220,8 @@ impl Collector {
             return Err(InputError::new("the row has no whole JobID", remedy));
         }
         let (digits, rest) = id.split_at(id.bytes().take_while(u8::is_ascii_digit).count());
-        let mut key = JobKey { cluster: self.clusters.number(cluster) as u16, number: 0, component: None };
+        let cluster = if cluster.is_empty() { 0 } else { self.clusters.number(cluster) as u16 };
+        let mut key = JobKey { cluster, number: 0, component: None };
         let mut tasks = Tasks::None;
         let number = digits.parse::<u32>().ok().filter(|_| rest.is_empty() || rest.starts_with(['_', '+']));
         key.number = number.map_or_else(|| JobKey::NAMED + u64::from(self.named_jobs.number(id)), u64::from);

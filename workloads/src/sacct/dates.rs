@@ -40,11 +40,12 @@ pub struct Dates {
     pub zone: TimeZone,
     /// The Unix time of each day's midnight, unless the clocks change that day.
     midnights: FxHashMap<[u8; 10], Option<i64>>,
+    last_day: ([u8; 10], Option<i64>),
 }
 
 impl Dates {
     pub fn new(zone: TimeZone) -> Self {
-        Self { zone, midnights: FxHashMap::default() }
+        Self { zone, midnights: FxHashMap::default(), last_day: Default::default() }
     }
 
     /// Reads a timestamp, unless the cell says that there is none.
@@ -72,13 +73,19 @@ impl Dates {
             (value < bound).then_some(value)
         };
         let since_midnight = part(h1, h2, 24)? * HOUR + part(m1, m2, 60)? * MINUTE + part(s1, s2, 60)?;
-        let midnight = *self.midnights.entry(*day).or_insert_with(|| {
-            let date: Date = cell.get(..day.len())?.parse().ok()?;
+        if self.last_day.0 != *day {
+            self.last_day = (*day, self.midnight(day));
+        }
+        Some(self.last_day.1? + since_midnight)
+    }
+
+    fn midnight(&mut self, day: &[u8; 10]) -> Option<i64> {
+        *self.midnights.entry(*day).or_insert_with(|| {
+            let date: Date = str::from_utf8(day).ok()?.parse().ok()?;
             let [first, last] =
                 [Time::MIN, Time::MAX].map(|time| self.zone.to_ambiguous_timestamp(date.to_datetime(time)));
             (first.offset() == last.offset()).then(|| first.unambiguous().ok())?.map(Timestamp::as_second)
-        });
-        Some(midnight? + since_midnight)
+        })
     }
 
     fn unusual(&self, cell: &str) -> Option<Instant> {

@@ -32,7 +32,9 @@ const SEPARATOR: char = '\u{1f}';
 pub(super) fn write(cells: &Cells, started: bool, text: &mut String) {
     text.clear();
     for field in FIELDS {
-        text.push_str(cells[field]);
+        if !cells[field].is_empty() {
+            text.push_str(cells[field]);
+        }
         text.push(SEPARATOR);
     }
     text.push(if started { '+' } else { '-' });

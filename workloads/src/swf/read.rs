@@ -30,27 +30,26 @@ pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
 
 /// The leading fields of a line of plain integers, as nearly all are.
 #[inline]
-fn integers(line: &[u8]) -> Option<[i64; FIELDS_READ]> {
+fn integers(mut rest: &[u8]) -> Option<[i64; FIELDS_READ]> {
     const MOST_DIGITS: usize = 18;
-    let mut fields = [0; FIELDS_READ];
-    let mut at = 0;
+    let mut fields = [-1; FIELDS_READ];
     for field in &mut fields {
-        while line.get(at)?.is_ascii_whitespace() {
-            at += 1;
+        while let [b' ' | b'\t', after @ ..] = rest {
+            rest = after;
         }
-        let is_negative = line[at] == b'-';
-        at += usize::from(is_negative);
-        let start = at;
-        let mut value: i64 = 0;
-        while line.get(at)?.is_ascii_digit() {
-            value = value.wrapping_mul(10).wrapping_add(i64::from(line[at] - b'0'));
-            at += 1;
+        if let [b'-', b'1', b' ' | b'\t', after @ ..] = rest {
+            rest = after;
+            continue;
         }
-        if !(1..=MOST_DIGITS).contains(&(at - start)) || !line[at].is_ascii_whitespace() {
-            return None;
+        let (length, mut value) = (rest.len(), 0i64);
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            value = value.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
+            rest = after;
         }
-        at += 1;
-        *field = if is_negative { -value } else { value };
+        match rest {
+            [b' ' | b'\t', after @ ..] if length - rest.len() <= MOST_DIGITS => (*field, rest) = (value, after),
+            _ => return None,
+        }
     }
     Some(fields)
 }
@@ -123,8 +122,8 @@ impl Reader {
             submit: SimTime(limits::check_seconds("the submit time", submit)?),
             runtime: limits::check_seconds("the run time", runtime.min(limit))?,
             time_limit: Some(Limit::of_seconds(limit)),
-            user: UserId(self.users.number_owned(user.max(0) as u64)),
-            options: OptionsId(self.sizes.number_owned(processors as u64)),
+            user: UserId(self.users.number(&(user.max(0) as u64))),
+            options: OptionsId(self.sizes.number(&(processors as u64))),
             ..Job::default()
         });
         self.numbers.push(number);

@@ -83,3 +83,15 @@ fn a_whole_history_starts_cold() {
     trace.recover_requests(&site(CONF));
     assert_eq!((trace.workload.opens, trace.workload.already_running.len()), (SimTime::ZERO, 0));
 }
+
+#[test]
+fn a_job_may_spread_if_its_users_like_job_did() {
+    let row = |id: u32, user: &str, nodes: u32| {
+        format!(
+            "{id}|{user}|2024-03-01T00:00:00|2024-03-01T00:00:00|00:01:00|00:09:00|cpu=8,node=1|cpu=8,node={nodes}\n"
+        )
+    };
+    let rows = [row(1, "ada", 2), row(2, "ada", 1), row(3, "bob", 1)].concat();
+    let trace = read(&format!("JobID|User|Submit|Start|Elapsed|Timelimit|ReqTRES|AllocTRES\n{rows}"));
+    assert_eq!(jobs(&trace), ["1 0 60 -n 8 -t 9", "2 0 60 -n 8 -t 9", "3 0 60 -N 1 --ntasks-per-node=8 -t 9"]);
+}
