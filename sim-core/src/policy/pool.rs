@@ -1,7 +1,5 @@
 //! A plain pool of identical processors.
 
-use std::hint::select_unpredictable;
-
 use rustc_hash::FxHashMap;
 
 use super::machine::{Accepted, ClassId, FOR_EVER, Hold, Resources, Search, Size};
@@ -29,11 +27,25 @@ impl Site {
     }
 }
 
-/// Free processors rose during this span, nowhere from under `from` and nowhere to over `to`.
+/// Some processors became free.
 struct Rise {
-    span: Span,
+    /// Jobs at most this wide were not held up there before.
     from: u32,
+    /// Jobs wider than this still are.
     to: u32,
+    /// When it ends.
+    until: SimTime,
+    /// The stretch around it in which more than `from` were then free. Any fit that it opens lies within this.
+    gap: Span,
+}
+
+impl Rise {
+    #[inline]
+    fn may_help(&self, own: &Hold) -> bool {
+        let long_enough =
+            (self.gap.end >= own.span.start) | (self.gap.end - self.gap.start >= own.span.end - own.span.start);
+        (self.from < own.cpus) & (own.cpus <= self.to) & (self.gap.start < own.span.start) & long_enough
+    }
 }
 
 /// Going through more rises than this costs as much as searching afresh.
@@ -99,13 +111,11 @@ impl<'a> Pool<'a> {
     fn newly_open(&self, own: &Hold, starts: Span) -> Span {
         let starts = Span { end: starts.end.min(own.span.start), ..starts };
         let Some(rises) = self.rises.since(own.searched) else { return starts };
-        let (mut first, mut last) = (SimTime::NEVER, starts.start);
-        for rise in rises {
-            let helps = (rise.from < own.cpus) & (own.cpus <= rise.to) & (rise.span.start < own.span.start);
-            first = first.min(select_unpredictable(helps, rise.span.start, first));
-            last = last.max(select_unpredictable(helps, rise.span.end, last));
+        let mut open = Span { start: SimTime::NEVER, end: starts.start };
+        for rise in rises.iter().filter(|rise| rise.may_help(own)) {
+            open = Span { start: open.start.min(rise.gap.start), end: open.end.max(rise.until) };
         }
-        Span { start: first + 1 - own.span.seconds(), end: last }.within(starts)
+        open.within(starts)
     }
 
     #[inline]
@@ -116,7 +126,12 @@ impl<'a> Pool<'a> {
             *free += cpus;
             to = to.max(*free);
         });
-        self.rises.add(Rise { span, from, to });
+        let (last_start, start) = (self.last_start, span.start.max(self.free.present().0));
+        let gap_start =
+            self.free.steps_back_from(start).take_while(|step| step.1 > from).last().map_or(start, |step| step.0);
+        let blocked = self.free.steps_from(start).find(|&&(time, free)| free <= from || time >= last_start);
+        let gap_end = blocked.filter(|step| step.1 <= from).map_or(SimTime::NEVER, |step| step.0);
+        self.rises.add(Rise { from, to, until: span.end, gap: Span { start: gap_start, end: gap_end } });
     }
 
     #[inline]

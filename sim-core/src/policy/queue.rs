@@ -16,7 +16,7 @@ const SEATED: Jobs = 1 << MOST_LOOSE;
 
 pub(super) struct Queue {
     pub judge: Judge,
-    /// The latest arrivals, which are in no class's tournament yet.
+    /// The latest arrivals, which are in no class's tournament yet, in the queue's order.
     loose: Vec<Rank>,
     classes: Vec<Tournament>,
     /// The classes whose tournaments have jobs.
@@ -27,15 +27,25 @@ pub(super) struct Queue {
     /// The jobs that may fit now. None is added before the next release, except by arriving.
     hopeful: Jobs,
     hopeful_at: Mark,
-    /// The first job, where known.
-    head: Option<Rank>,
+    /// The first job of all tournaments, where known.
+    first_seated: Option<Rank>,
 }
 
 impl Queue {
     pub fn new(order: Order) -> Self {
         let judge = Judge { ages: order.ages(), now: SimTime::ZERO };
         let (loose, classes, occupied, seats) = Default::default();
-        Self { judge, loose, classes, occupied, seats, len: 0, hopeful: 0, hopeful_at: Mark::default(), head: None }
+        Self {
+            judge,
+            loose,
+            classes,
+            occupied,
+            seats,
+            len: 0,
+            hopeful: 0,
+            hopeful_at: Mark::default(),
+            first_seated: None,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -46,7 +56,15 @@ impl Queue {
     pub fn advance(&mut self, now: SimTime) {
         self.judge.now = now;
         if self.judge.ages {
-            self.head = None;
+            self.reorder();
+        }
+    }
+
+    fn reorder(&mut self) {
+        self.first_seated = None;
+        if !self.loose.is_sorted_by(|one, next| self.judge.ahead(one, next)) {
+            self.loose.sort_by(|one, other| self.judge.compare(one, other));
+            self.hopeful |= before(self.loose.len());
         }
     }
 
@@ -55,16 +73,15 @@ impl Queue {
         if self.loose.len() == MOST_LOOSE {
             self.seat_loose_jobs();
         }
-        if self.len == 0 || self.head.as_ref().is_some_and(|head| self.judge.ahead(&rank, head)) {
-            self.head = Some(rank);
-        }
+        let position = self.loose.iter().rposition(|other| self.judge.ahead(other, &rank)).map_or(0, |ahead| ahead + 1);
+        let behind = self.hopeful & !SEATED & !before(position);
+        self.hopeful = self.hopeful & !behind | behind << 1 | 1 << position;
+        self.loose.insert(position, rank);
         self.len += 1;
-        self.hopeful |= 1 << self.loose.len();
-        self.loose.push(rank);
     }
 
     fn seat_loose_jobs(&mut self) {
-        self.hopeful = SEATED;
+        (self.hopeful, self.first_seated) = (SEATED, None);
         for rank in self.loose.drain(..) {
             self.classes.resize_with(self.classes.len().max(rank.class.index() + 1), Tournament::default);
             self.seats.resize(self.seats.len().max(rank.ticket.slot() + 1), None);
@@ -82,12 +99,12 @@ impl Queue {
             if self.classes[class].is_empty() {
                 self.occupied.retain(|&other| other != class);
             }
-        } else if let Some(position) = self.loose.iter().rposition(|rank| rank.ticket == ticket) {
-            self.loose.swap_remove(position);
-            let (hole, last) = (1 << position, 1 << self.loose.len());
-            self.hopeful = (self.hopeful & !hole | if self.hopeful & last == 0 { 0 } else { hole }) & !last;
+            self.first_seated.take_if(|first| first.ticket == ticket);
+        } else if let Some(position) = self.loose.iter().position(|rank| rank.ticket == ticket) {
+            self.loose.remove(position);
+            let behind = self.hopeful & !SEATED & !before(position + 1);
+            self.hopeful = self.hopeful & (SEATED | before(position)) | behind >> 1;
         }
-        self.head.take_if(|head| head.ticket == ticket);
         self.len -= 1;
     }
 
@@ -95,25 +112,28 @@ impl Queue {
     pub fn rerank(&mut self, mut rerank: impl FnMut(&mut Rank)) {
         self.loose.iter_mut().for_each(&mut rerank);
         self.occupied.iter().for_each(|&class| self.classes[class].rerank(self.judge, &mut rerank));
-        self.head = None;
+        self.reorder();
     }
 
     #[inline]
     pub fn head(&mut self) -> Option<&Rank> {
-        if self.head.is_none() && self.len > 0 {
-            self.head = self.first(|_| true);
+        if self.first_seated.is_none() && !self.occupied.is_empty() {
+            self.first_seated = self.best_seated(None, |_| true);
         }
-        self.head.as_ref()
+        match (self.loose.first(), &self.first_seated) {
+            (Some(loose), Some(seated)) if self.judge.ahead(seated, loose) => Some(seated),
+            (loose, seated) => loose.or(seated.as_ref()),
+        }
     }
 
     pub fn next_after(&mut self, previous: &Rank) -> Option<Rank> {
         let judge = self.judge;
-        self.first(|rank| judge.ahead(previous, rank))
+        let follows = |rank: &Rank| judge.ahead(previous, rank);
+        self.best_seated(self.loose.iter().copied().find(follows), follows)
     }
 
-    fn first(&mut self, eligible: impl Fn(&Rank) -> bool) -> Option<Rank> {
-        let loose = self.loose.iter().filter(|rank| eligible(rank));
-        let best = loose.reduce(|best, rank| if self.judge.ahead(rank, best) { rank } else { best }).copied();
+    /// The first `eligible` job of all tournaments, unless `best` is ahead of it.
+    fn best_seated(&mut self, best: Option<Rank>, eligible: impl Fn(&Rank) -> bool) -> Option<Rank> {
         self.occupied.iter().fold(best, |best, &class| {
             self.classes[class].first(self.judge, FOR_EVER, best.as_ref(), &eligible).copied().or(best)
         })
@@ -145,22 +165,20 @@ impl Queue {
     pub fn first_fitting(&mut self, machine: &mut impl Resources) -> Option<Ticket> {
         self.renew_hopes(machine);
         let seated = if self.hopeful & SEATED == 0 { None } else { self.first_fitting_seated(machine) };
-        let mut best = seated.as_ref();
         for position in positions(self.hopeful & !SEATED) {
             let rank = &self.loose[position];
-            if best.is_some_and(|best| self.judge.ahead(best, rank)) {
-                continue;
+            if seated.as_ref().is_some_and(|seated| self.judge.ahead(seated, rank)) {
+                break;
             }
             if machine.may_have_room(rank.class)
                 && rank.estimate <= machine.longest_fit(rank.class)
                 && machine.confirm_fit(rank.class, rank.estimate)
             {
-                best = Some(rank);
-            } else {
-                self.hopeful &= !(1 << position);
+                return Some(rank.ticket);
             }
+            self.hopeful &= !(1 << position);
         }
-        best.map(|rank| rank.ticket)
+        seated.map(|rank| rank.ticket)
     }
 
     fn first_fitting_seated(&mut self, machine: &mut impl Resources) -> Option<Rank> {
@@ -181,6 +199,11 @@ impl Queue {
         }
         best
     }
+}
+
+/// The loose jobs before a position.
+fn before(position: usize) -> Jobs {
+    (1 << position) - 1
 }
 
 fn positions(mut jobs: Jobs) -> impl Iterator<Item = usize> {

@@ -21,8 +21,8 @@ pub struct Scheduler<'a> {
     pub(super) queue: Queue,
     /// The jobs started since the run last looked.
     pub(super) started: Vec<Rank>,
-    /// Every waiting job as last sorted, among jobs that have left the queue since.
-    listed: Vec<Ticket>,
+    /// Once a policy asks for the whole queue: the waiting jobs as last sorted, among some that have left since.
+    listed: Option<Vec<Ticket>>,
     reservations: Reservations,
     order: Order,
 }
@@ -44,15 +44,18 @@ impl Scheduler<'_> {
 
     /// The waiting jobs in the queue's order. Held jobs, and those that could never start, are not among them.
     pub fn queue(&mut self) -> Vec<Ticket> {
-        self.prune_list();
-        if self.order == Order::Arrival {
-            self.listed.sort();
-        } else {
-            let mut ranks: Vec<Rank> = self.listed.iter().filter_map(|&job| self.rank(job)).collect();
-            ranks.sort_by(|one, other| self.queue.judge.compare(one, other));
-            self.listed = ranks.iter().map(|rank| rank.ticket).collect();
+        let mut listed = self.listed.take().unwrap_or_else(|| self.tasks.iter().map(|task| task.ticket).collect());
+        if listed.len() > self.queue.len() {
+            listed.retain(|&job| self.waiting(job).is_some());
         }
-        self.listed.clone()
+        if self.order == Order::Arrival {
+            listed.sort();
+        } else {
+            let mut ranks: Vec<Rank> = listed.iter().filter_map(|&job| self.rank(job)).collect();
+            ranks.sort_by(|one, other| self.queue.judge.compare(one, other));
+            listed = ranks.iter().map(|rank| rank.ticket).collect();
+        }
+        self.listed.insert(listed).clone()
     }
 
     /// The first job of the queue.
@@ -159,7 +162,7 @@ impl<'a> Scheduler<'a> {
             tasks: Tasks::default(),
             queue: Queue::new(order),
             started: Vec::new(),
-            listed: Vec::new(),
+            listed: None,
             reservations: Reservations::default(),
             order,
         }
@@ -186,20 +189,13 @@ impl<'a> Scheduler<'a> {
         self.machine.find(self.tasks.get(job)?.search(latest)?)
     }
 
-    fn prune_list(&mut self) {
-        if self.listed.len() > self.queue.len() {
-            self.listed.retain(|&job| self.tasks.get(job).is_some_and(|task| task.queued.is_some()));
-        }
-    }
-
     #[inline]
     pub(super) fn enqueue(&mut self, rank: Rank) {
-        if self.listed.len() > 2 * self.queue.len() + 64 {
-            self.prune_list();
-        }
         self.tasks[rank.ticket].queued = Some(rank);
         self.queue.insert(rank);
-        self.listed.push(rank.ticket);
+        if let Some(listed) = &mut self.listed {
+            listed.push(rank.ticket);
+        }
     }
 
     #[inline]

@@ -38,6 +38,12 @@ impl<T: Clone + PartialEq> Timeline<T> {
         self.steps[..=self.position(time)].iter().rev()
     }
 
+    /// The steps from the one that holds this moment back to the present.
+    #[inline]
+    pub fn steps_back_from(&self, time: SimTime) -> impl Iterator<Item = &(SimTime, T)> {
+        self.steps[self.position(time)..].iter()
+    }
+
     /// The value at a moment.
     #[inline]
     pub fn at(&self, time: SimTime) -> &T {
