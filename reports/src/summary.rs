@@ -33,12 +33,13 @@ pub fn heading(grouping: Grouping) -> &'static str {
 pub fn finding(totals: &Figures) -> String {
     let started = match (lost_jobs(totals), totals.jobs) {
         (_, 0) => return "There are no jobs.".to_owned(),
-        (None, 1) => "The one job started".to_owned(),
+        (None, 1) => "1 job started".to_owned(),
         (None, jobs) => format!("All {} jobs started", count(jobs)),
         (Some(lost), jobs) => format!("{} of {} started ({lost})", count(totals.started), counted(jobs, "job")),
     };
     let Some((mean, p95)) = totals.mean_wait_s.zip(totals.p95_wait_s) else { return format!("{started}.") };
-    let waits = format!("{started}, after {} on average and 95% within {}.", duration(mean), duration(p95));
+    let waits =
+        format!("{started} and waited {} on average. 95% of them started within {}.", duration(mean), duration(p95));
     match largest_obstacle(totals) {
         Some((cause, hours)) => format!("{waits} While jobs waited, {} GPU-hours stood idle {cause}.", number(hours)),
         None => waits,

@@ -126,7 +126,7 @@ impl<'a> TuneReport<'a> {
         let metric = uncapitalised(&criteria.metric.label());
         let objective = match &criteria.objective {
             Objective::Metric(_) => &metric,
-            Objective::Key(key) => key,
+            Objective::Key(_) => "value",
             Objective::Cost => "cost",
         };
         let (label, most) = (self.label(candidate), if criteria.maximise { "highest" } else { "lowest" });
@@ -143,7 +143,7 @@ impl<'a> TuneReport<'a> {
             _ => "",
         };
         format!(
-            "{label} has the {most} {objective}{conditions}, of {tried}. Its {metric} is {value}, against {before} as given, \
+            "Of {tried}, {label} has the {most} {objective}{conditions}. Its {metric} is {value}, against {before} as given, \
              and {} on replicates that the search did not use.{caveat} {jobs}.",
             self.band(*confirmed)
         )
@@ -214,11 +214,20 @@ impl<'a> TuneReport<'a> {
                 points,
             })
         });
+        let limits = criteria.conditions.iter().filter(|condition| condition.metric == criteria.metric);
+        let limits = limits.zip(Band::of(places.iter().copied()).into_iter().cycle()).map(|(condition, across)| {
+            let points = [across.low, across.high].map(|x| (x, condition.bound.limit)).to_vec();
+            Mark { name: "the condition".to_owned(), colour: 5, style: Style::Line, points }
+        });
+        let marks: Vec<Mark> = limits.chain(marks).collect();
         Plot {
             title: format!("{} of each candidate, with its noise band", criteria.metric.label()),
             x: Scale::covering(Unit::Number, places.iter().copied()).labelled(across),
-            y: Scale::from_zero(criteria.metric.unit(), candidates.iter().filter_map(|it| Some(it.band?.high))),
-            marks: marks.collect(),
+            y: Scale::from_zero(
+                criteria.metric.unit(),
+                marks.iter().flat_map(|mark| &mark.points).map(|point| point.1),
+            ),
+            marks,
         }
     }
 }

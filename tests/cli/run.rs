@@ -47,7 +47,7 @@ fn the_summary_on_disk_is_what_json_prints() {
 
 #[test]
 fn refused_jobs_come_before_the_waits() {
-    assert!(sandbox().run(RUN).exits(0).starts_with("3 of 4 jobs started (1 refused), after"));
+    assert!(sandbox().run(RUN).exits(0).starts_with("3 of 4 jobs started (1 refused) and waited"));
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use scenarios::sweep::{Comparison, Entry};
 use serde::Serialize;
 use sim_core::metrics::METRICS;
+use slurm_formats::values::strip_prefix;
 
 use crate::run::write_assumptions;
 use crate::spreadsheet::write_rows;
@@ -54,8 +55,10 @@ impl Labels {
     }
 }
 
+/// The last part of a key where that speaks for itself, as `bf_window` does and `Count` does not.
 fn last_part(key: &str) -> &str {
-    key.rsplit('.').next().unwrap_or(key)
+    let speaks = ["partition.", "SchedulerParameters."].iter().any(|kind| strip_prefix(key, kind).is_some());
+    key.rsplit('.').next().filter(|_| speaks).unwrap_or(key)
 }
 
 /// Each key that any of these settings has, once, in order of appearance.
