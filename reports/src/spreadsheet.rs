@@ -11,8 +11,18 @@ const BATCH: usize = 4096;
 /// Text that a spreadsheet cannot take for a formula. Numbers and sbatch's messages about `--options` stay as they are.
 pub fn inert(text: &str) -> Cow<'_, str> {
     let looks_like_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    let is_harmless = || text.parse::<f64>().is_ok() || (text.starts_with("--") && !text.contains(['(', '!']));
+    let is_harmless = || text.parse::<f64>().is_ok() || is_about_an_option(text);
     if looks_like_formula && !is_harmless() { format!("'{text}").into() } else { text.into() }
+}
+
+/// Whether it begins as `--mem` does and can call nothing: its only brackets are those of a number, as in `tasks (2)`.
+fn is_about_an_option(text: &str) -> bool {
+    let holds_a_number = |(at, _): (usize, &str)| {
+        text[..at].ends_with(' ') && text[at + 1..].starts_with(|next: char| next.is_ascii_digit())
+    };
+    let names_an_option =
+        text.strip_prefix("--").is_some_and(|name| name.starts_with(|first: char| first.is_ascii_lowercase()));
+    names_an_option && !text.contains('!') && text.match_indices('(').all(holds_a_number)
 }
 
 /// Writes a header and then the rows that `row` gives for `0..count`, formatting long files on all cores.
@@ -77,10 +87,16 @@ mod tests {
 
     #[test]
     fn formulas_become_text() {
-        for formula in ["=1+1", " =A1", "+SUM(A1)", "-2+3", "@x", "--SUM(A1)", "\tx"] {
+        for formula in ["=1+1", " =A1", "+SUM(A1)", "-2+3", "@x", "--sum(1)", "--sum (A1)", "--1+1", "\tx"] {
             assert_eq!(inert(formula), format!("'{formula}"));
         }
-        for text in ["-1", "gpu", "a=b", "--mem and --mem-per-cpu are mutually exclusive."] {
+        for text in [
+            "-1",
+            "gpu",
+            "a=b",
+            "--ntasks-per-core (2) can not be bigger",
+            "--mem and --mem-per-cpu are mutually exclusive.",
+        ] {
             assert_eq!(inert(text), text);
         }
     }

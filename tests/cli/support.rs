@@ -82,7 +82,7 @@ impl Printed {
 
     /// Checks for exit 2, no result, and a message with each of these parts.
     #[track_caller]
-    pub fn is_refused(self, parts: &[&str]) {
+    pub fn is_refused(&self, parts: &[&str]) {
         assert_eq!((self.code, self.stdout.as_str()), (Some(2), ""), "{}", self.stderr);
         assert_has(&self.stderr, parts);
     }

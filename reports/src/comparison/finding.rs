@@ -74,6 +74,9 @@ impl SweepReport<'_> {
     pub(super) fn about_bands(&self) -> String {
         match self.comparison.replicates {
             1 => "There are no noise bands with one replicate.".to_owned(),
+            runs @ (2 | 3) => {
+                format!("Bands span only {runs} runs, which understates the noise. A band that includes 0 is noise.")
+            }
             runs => format!(
                 "Bands span {runs} runs: the trace as given, and with submit times shaken. A band that includes 0 is noise."
             ),

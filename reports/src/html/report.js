@@ -57,7 +57,7 @@ class NodeChart {
     this.addTools(figure);
     this.canvas = append(figure, "canvas", { role: "img", ariaLabel: "Jobs on nodes over time" });
     this.canvas.style.height = `${Math.min(Math.max(chart.rows.length * 36, 120), 520) + BELOW}px`;
-    this.readout = append(figure, "output", { textContent: "Drag a box to zoom in; point at a job to see which it is." });
+    this.readout = append(figure, "output", { textContent: "Drag a box to zoom in; point at the chart for details." });
     const legend = append(figure, "ul", { className: "legend" });
     for (const { colour, name } of chart.cells.jobs ? WAITS : []) {
       const entry = append(legend, "li");

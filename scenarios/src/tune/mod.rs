@@ -77,7 +77,7 @@ impl Study {
         let runs = (trials + 5) * replicates as usize;
         let tuner =
             Tuner { study: self, watched: criteria.watched(), replicates, done: AtomicUsize::new(0), runs, progress };
-        let (points, mut candidates, order) = tuner.search(&space, &criteria, trials)?;
+        let Tried { points, mut candidates, order } = tuner.search(&space, &criteria, trials)?;
         let ranked: Vec<_> = order.iter().map(|&position| (position, space.variant(&points[position]))).collect();
         let (winner, confirmation) = tuner.confirm(&criteria, &mut candidates, &ranked)?;
         let mut by_point: Vec<_> = points.into_iter().zip(candidates).collect();
@@ -103,6 +103,14 @@ impl Study {
     }
 }
 
+/// What a search has tried: each point with its candidate.
+struct Tried {
+    points: Vec<Point>,
+    candidates: Vec<Candidate>,
+    /// Their positions, from the best.
+    order: Vec<usize>,
+}
+
 struct Tuner<'a> {
     study: &'a Study,
     watched: Vec<Measure>,
@@ -114,13 +122,7 @@ struct Tuner<'a> {
 }
 
 impl Tuner<'_> {
-    /// The points tried, their candidates, and their positions from the best.
-    fn search(
-        &self,
-        space: &Space<'_>,
-        criteria: &Criteria,
-        trials: usize,
-    ) -> Result<(Vec<Point>, Vec<Candidate>, Vec<usize>), InputError> {
+    fn search(&self, space: &Space<'_>, criteria: &Criteria, trials: usize) -> Result<Tried, InputError> {
         let wanted = Wanted { watched: &self.watched, depth: Depth::Totals, bars: None };
         let judge = |variants: &[Variant]| -> Result<Vec<Candidate>, InputError> {
             variants.iter().try_for_each(|variant| self.study.check_variant(variant))?;
@@ -138,7 +140,7 @@ impl Tuner<'_> {
             let order = criteria.rank(&mut candidates, &baseline);
             next = search.around(&points[order[0]]);
             if next.is_empty() {
-                return Ok((points, candidates, order));
+                return Ok(Tried { points, candidates, order });
             }
             candidates.extend(judge(&variants_at(&next))?);
         }
