@@ -102,7 +102,9 @@ fn without_header(head: &[&str], columns: &str) -> Result<Layout, InputError> {
         head.iter().copied().filter(|line| (1..LONGEST_HEADER).contains(&line.trim().len())).collect();
     let fits = |line: &str, separator: &str| {
         let cells = line.split(separator).count();
-        cells == columns.len() || (cells == columns.len() + 1 && line.trim_end().ends_with(separator))
+        // Free text may hold more of sacct's own separator.
+        let may_have_more = separator == "|" || (cells == columns.len() + 1 && line.trim_end().ends_with(separator));
+        cells == columns.len() || (cells > columns.len() && may_have_more)
     };
     let fitting = |separator: &str| head.iter().filter(|line| fits(line, separator)).count();
     let candidates = head.iter().take(3).flat_map(|line| separator_candidates(line));
