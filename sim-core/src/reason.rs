@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use crate::site::{Access, Command};
+use crate::{AssocId, PartitionId, QosId, Site};
+
 /// A pending reason.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs)]
@@ -22,6 +25,8 @@ pub enum Reason {
     Maintenance,
     Reservation,
     ReservationDeleted,
+    /// `ReservationDeleted`, for the reservation that the command at this position of the site's made.
+    ReservationGone(u32),
     Licences,
     Dependency,
     DependencyNeverSatisfied,
@@ -39,10 +44,11 @@ pub enum Reason {
     PartitionTimeLimit,
     MaxMemPerLimit,
     QosUsageThreshold,
-    QosNotAllowed,
-    AccountNotAllowed,
-    InvalidQos,
-    InvalidAccount,
+    /// The partition's `AllowQos` or `DenyQos` keeps out this QOS.
+    QosNotAllowed(PartitionId, QosId),
+    /// The partition's `AllowAccounts` or `DenyAccounts` keeps out this association's account.
+    AccountNotAllowed(PartitionId, AssocId),
+    GroupNotAllowed,
     Limit(LimitReached),
 }
 
@@ -118,7 +124,38 @@ impl Reason {
         match self {
             Self::NodesTaken | Self::Topology(_) => Self::Resources,
             Self::NodesDown(_) | Self::NodesReserved | Self::Maintenance => Self::NodeNotAvailable,
+            Self::ReservationGone(_) => Self::ReservationDeleted,
             other => other,
+        }
+    }
+
+    /// The sentence that squeue prints in place of [`Reason::words`], for the reasons that name something of the site's.
+    pub fn description(self, site: &Site) -> Option<String> {
+        let barred = |kind: &str, partition: PartitionId, access: &Access, name: &str| {
+            let (verb, list, link) = match access {
+                Access::All => return None,
+                Access::Allow(list) => ("allows", list.join(","), "not"),
+                Access::Deny(list) => ("denies", list.join(","), "including"),
+            };
+            let partition = &site.partitions[partition].name;
+            Some(format!("Job's {kind} not permitted to use this partition ({partition} {verb} {list} {link} {name})"))
+        };
+        match self {
+            Self::QosNotAllowed(partition, qos) => barred(
+                "QOS",
+                partition,
+                &site.partitions[partition].qos_access,
+                &site.accounting.qos.get(qos.index())?.name,
+            ),
+            Self::AccountNotAllowed(partition, association) => {
+                let account = &site.accounting.associations.get(association.index())?.account;
+                barred("account", partition, &site.partitions[partition].accounts, account)
+            }
+            Self::ReservationGone(command) => match site.commands.get(command as usize)? {
+                (_, Command::Reserve(reservation)) => Some(format!("Reservation {} was deleted", reservation.name)),
+                _ => None,
+            },
+            _ => None,
         }
     }
 
@@ -153,7 +190,7 @@ impl Reason {
             Self::NodesReserved => "ReqNodeNotAvail, May be reserved for other job",
             Self::Maintenance => "ReqNodeNotAvail, Reserved for maintenance",
             Self::Reservation => "Reservation",
-            Self::ReservationDeleted => "ReservationDeleted",
+            Self::ReservationDeleted | Self::ReservationGone(_) => "ReservationDeleted",
             Self::Licences => "Licenses",
             Self::Dependency => "Dependency",
             Self::DependencyNeverSatisfied => "DependencyNeverSatisfied",
@@ -171,10 +208,8 @@ impl Reason {
             Self::PartitionTimeLimit => "PartitionTimeLimit",
             Self::MaxMemPerLimit => "MaxMemPerLimit",
             Self::QosUsageThreshold => "QOSUsageThreshold",
-            Self::QosNotAllowed => "QOSNotAllowed",
-            Self::AccountNotAllowed => "AccountNotAllowed",
-            Self::InvalidQos => "InvalidQOS",
-            Self::InvalidAccount => "InvalidAccount",
+            Self::QosNotAllowed(..) => "QOSNotAllowed",
+            Self::AccountNotAllowed(..) | Self::GroupNotAllowed => "AccountNotAllowed",
             Self::Limit(limit) => return Cow::Owned(limit.words()),
         })
     }

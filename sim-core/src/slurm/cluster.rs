@@ -29,11 +29,23 @@ pub(super) struct Resident {
     pub exclusive_user: bool,
 }
 
+const NO_ENDS: (SimTime, SimTime) = (SimTime::NEVER, SimTime(i64::MIN));
+
+fn spanning((first, last): (SimTime, SimTime), end: SimTime) -> (SimTime, SimTime) {
+    (first.min(end), last.max(end))
+}
+
 pub(super) struct Cluster {
     pub usage: Vec<NodeUsage>,
     pub empty: Vec<NodeUsage>,
     pub residents: Vec<SmallVec<[Resident; 1]>>,
     pub by_end: BTreeSet<Running>,
+    /// The earliest and the latest end among each busy node's jobs.
+    pub ends: Vec<(SimTime, SimTime)>,
+    /// Counts the jobs that have come and gone.
+    pub changes: u64,
+    /// Whether any job may be given cores that are in use.
+    pub shares_cores: bool,
     /// Nodes that take new jobs.
     pub available: NodeSet,
     pub down: NodeSet,
@@ -69,6 +81,9 @@ impl Cluster {
             empty,
             residents: vec![SmallVec::new(); site.nodes.len()],
             by_end: BTreeSet::new(),
+            ends: vec![NO_ENDS; site.nodes.len()],
+            changes: 0,
+            shares_cores: site.preemption.gang || site.selection.linear,
             available: none.clone(),
             down: in_state(InitialState::Down),
             drained: in_state(InitialState::Drained),
@@ -109,6 +124,7 @@ impl Cluster {
     pub fn occupy(&mut self, job: JobKey, serial: u64, user: UserId, stay: &Stay) {
         let (end, whole_node, exclusive_user) = (stay.planned_end, stay.whole_node, stay.exclusive_user);
         self.by_end.insert(Running { end, serial, job });
+        self.changes += 1;
         for (position, share) in stay.placement.shares.iter().enumerate() {
             self.usage[share.node].add(share);
             if stay.gives_up_cores() {
@@ -123,6 +139,7 @@ impl Cluster {
                 exclusive_user,
             });
             self.busy.insert(share.node);
+            self.ends[share.node] = spanning(self.ends[share.node], end);
             self.changed.insert(share.node);
             self.full.set(share.node, self.usage[share.node].is_full());
             if whole_node {
@@ -136,11 +153,13 @@ impl Cluster {
 
     pub fn vacate(&mut self, job: JobKey, serial: u64, stay: &Stay) {
         self.by_end.remove(&Running { end: stay.planned_end, serial, job });
+        self.changes += 1;
         for share in &stay.placement.shares {
             let (node, residents) = (share.node, &mut self.residents[share.node]);
             release(&mut self.usage[node], stay, share);
             residents.retain(|resident| resident.job != job);
             self.busy.set(node, !residents.is_empty());
+            self.ends[node] = residents.iter().map(|resident| resident.end).fold(NO_ENDS, spanning);
             self.changed.insert(node);
             self.full.set(node, self.usage[node].is_full());
             if stay.whole_node || stay.exclusive_user {

@@ -65,6 +65,8 @@ pub(super) struct Job {
     pub preempted_others_at: Option<SimTime>,
     /// The pass in which it did so; its other entries sit that pass out.
     pub preempting_in_pass: u64,
+    /// The pass in which a task was last split off it; a cycle then loses sight of its other entries.
+    pub split_in_pass: u64,
     /// When a pass first refused it for spanning too many switches.
     pub switch_wait_since: Option<SimTime>,
     /// Whether the queue has its entries.

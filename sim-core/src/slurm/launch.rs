@@ -64,6 +64,7 @@ impl Controller<'_> {
         let task = self.jobs.insert(Job { member: Member::Task(array, position), ..self.jobs[key].clone() });
         let serial = self.jobs.next_serial();
         (self.jobs[key].member, self.jobs[key].serial) = (Member::Rest(array, position + 1), serial);
+        self.jobs[key].split_in_pass = self.pass;
         self.jobs.arrays[array].members.push(task);
         self.register_dependent(task);
         self.join_waiting(task);

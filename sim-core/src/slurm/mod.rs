@@ -26,6 +26,7 @@ mod shortcut;
 mod submission;
 mod timers;
 pub(crate) mod tres;
+mod vision;
 
 use std::borrow::Cow;
 
@@ -46,9 +47,10 @@ use self::selection::Feasibility;
 use self::shortcut::Shortcuts;
 use self::timers::{Event, Timers};
 use self::tres::TresTable;
+use self::vision::Vision;
 use crate::admission::Admission;
 use crate::events::EventQueue;
-use crate::matcher::{Matcher, NodeUsage};
+use crate::matcher::Matcher;
 use crate::release::Behaviours;
 use crate::run::{Observer, RunError, RunOptions};
 use crate::{JobId, Schedule, SimTime, Site, Workload};
@@ -121,8 +123,7 @@ struct Controller<'a> {
     stage: Stage,
     /// Counts passes and cycles.
     pass: u64,
-    /// The nodes as some trial imagines them.
-    imagined: Vec<NodeUsage>,
+    vision: Vision,
     spare_keys: Vec<JobKey>,
 }
 
@@ -164,7 +165,7 @@ impl<'a> Controller<'a> {
             journal: Journal::new(workload, options),
             stage: Stage::default(),
             pass: 0,
-            imagined: matcher.idle_cluster(),
+            vision: Vision::new(site, &matcher),
             spare_keys: Vec::new(),
             matcher,
         })

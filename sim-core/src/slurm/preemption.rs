@@ -1,7 +1,6 @@
 //! Who may displace whom, which victims a start needs, and what happens to them.
 
 use super::Controller;
-use super::cluster::release;
 use super::job::{Job, JobKey, Way};
 use super::queue::Entry;
 use super::selection::Field;
@@ -99,14 +98,14 @@ impl Controller<'_> {
         let (prey, waived) = (self.preemptable_by(entry), self.switches_are_waived(entry.job));
         let pauses = |this: &Self, key: JobKey| this.preempt_action(this.jobs[key].way()) == PreemptAction::Suspend;
         prey.first().filter(|&&first| pauses(self, first))?;
-        self.imagine_as_they_are(&field.access, &field.open);
+        self.imagine_as_they_are(&field.access);
         for key in prey {
             let stay = self.jobs[key].running();
             if pauses(self, key) && !stay.gives_up_cores() {
                 let shares = stay.placement.shares.iter().filter(|share| field.open.contains(share.node));
-                shares.for_each(|share| self.imagined[share.node].suspend(share));
+                shares.for_each(|share| self.vision.alter(&self.cluster, share.node).suspend(share));
                 let attempt = Self::attempt(&self.cluster, field.shape, &field.open, waived);
-                if let Ok(placement) = self.matcher.place(&attempt, &self.imagined) {
+                if let Ok(placement) = self.matcher.place(&attempt, &self.vision.over(&self.cluster)) {
                     return Some(placement);
                 }
             }
@@ -155,10 +154,11 @@ impl Controller<'_> {
         None
     }
 
-    /// The open nodes, and those within reach that these jobs hold.
+    /// The open nodes, and those within reach that these jobs hold whole.
     pub(super) fn with_nodes_of(&self, prey: &[JobKey], field: &Field) -> NodeSet {
         let mut nodes = field.open.clone();
-        for share in prey.iter().flat_map(|&key| &self.jobs[key].running().placement.shares) {
+        let stays = prey.iter().map(|&key| self.jobs[key].running()).filter(|stay| stay.whole_node);
+        for share in stays.flat_map(|stay| &stay.placement.shares) {
             nodes.set(share.node, field.reachable.contains(share.node));
         }
         nodes
@@ -175,7 +175,7 @@ impl Controller<'_> {
         if prey.is_empty() {
             return None;
         }
-        self.imagine_as_they_are(&field.access, nodes);
+        self.imagine_as_they_are(&field.access);
         let (waived, job) = (self.switches_are_waived(entry.job), &self.jobs[entry.job]);
         let length = self.length_against_reservations(entry, job.time_limit);
         let deficit =
@@ -185,7 +185,7 @@ impl Controller<'_> {
             let victim = &self.jobs[key];
             let mut helps = false;
             for share in victim.running().placement.shares.iter().filter(|share| nodes.contains(share.node)) {
-                release(&mut self.imagined[share.node], victim.running(), share);
+                self.vision.release(&self.cluster, victim.running(), share);
                 helps = true;
             }
             for (licence, deficit) in deficits.iter_mut().filter(|(_, deficit)| *deficit > 0) {
@@ -198,7 +198,7 @@ impl Controller<'_> {
                     sequel: Sequel::Next,
                     ..Self::attempt(&self.cluster, field.shape, nodes, waived)
                 };
-                if let Ok(trial) = self.matcher.choose_nodes(&attempt, &self.imagined) {
+                if let Ok(trial) = self.matcher.choose_nodes(&attempt, &self.vision.over(&self.cluster)) {
                     self.note_trial(entry.job, trial.cpus, self.counts_distinct_nodes(entry).then_some(&trial.nodes));
                     return Some((position, trial));
                 }

@@ -8,10 +8,12 @@ use super::limits::Demand;
 use super::queue::Entry;
 use super::reservation::{Access, Barrier};
 use super::tres::Tres;
+use super::vision::Room;
 use crate::matcher::{Amounts, Attempt, Matcher, Placement, ShapeId, Shortfall};
 use crate::reason::{Reason, TopologyProblem};
 use crate::schedule::Pass;
-use crate::{Limit, NodeSet};
+use crate::site::{self, Topology};
+use crate::{AssocId, Limit, NodeSet, QosId};
 
 /// What a caller allows a start.
 #[derive(Clone, Copy)]
@@ -75,6 +77,12 @@ struct Answer {
 const ANSWERS_KEPT: usize = 4;
 
 impl Feasibility {
+    /// Whether these nodes include some that have been seen to hold the shape.
+    fn is_known_to_fit(&self, shape: ShapeId, nodes: &NodeSet) -> bool {
+        let mut answers = self.known.get(&shape).into_iter().flatten();
+        answers.any(|answer| answer.picked.as_ref().is_ok_and(|picked| picked.is_subset(nodes)))
+    }
+
     fn test(&mut self, matcher: &mut Matcher, shape: ShapeId, nodes: &NodeSet) -> &Result<NodeSet, Shortfall> {
         let answers = self.known.entry(shape).or_default();
         let position = answers.iter().position(|answer| answer.offered == *nodes).unwrap_or_else(|| {
@@ -144,6 +152,9 @@ impl Controller<'_> {
     pub(super) fn test_only(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<(), Failure> {
         let field = self.field(entry, conditions)?;
         let nodes = self.with_nodes_of(&self.preemptable_by(entry), &field);
+        if !self.options.plain && self.feasibility.is_known_to_fit(field.shape, &nodes) {
+            return Ok(());
+        }
         let Err(ref shortfall) = *self.feasibility.test(&mut self.matcher, field.shape, &nodes) else { return Ok(()) };
         let topology = shortfall.topology;
         let rejection = self.reject(entry, &field, conditions, false, topology);
@@ -159,6 +170,37 @@ impl Controller<'_> {
         };
         let breach = self.limits.early_breach(standing, time_limit);
         self.write_limit(entry.job, breach.map(|breach| Reason::Limit(breach.check.limit)))
+    }
+
+    /// A partition's access lists keep a job waiting that they did not refuse at submission.
+    pub(super) fn barred_by_list(&self, entry: &Entry) -> Option<Reason> {
+        let (job, accounting) = (&self.jobs[entry.job], &self.site.accounting);
+        let partition = &self.site.partitions[entry.partition];
+        let bars_qos = |&qos: &QosId| !partition.qos_access.admits([accounting.qos[qos].name.as_str()].into_iter());
+        let bars_account = |&association: &AssocId| {
+            !partition
+                .accounts
+                .admits(accounting.lineage(association).map(|level| accounting.associations[level].account.as_str()))
+        };
+        let user = &self.workload.users[job.user];
+        let is_outside =
+            |group: &String| accounting.groups.iter().any(|(name, members)| name == group && !members.contains(user));
+        let bars_group =
+            matches!(&partition.groups, site::Access::Allow(groups) if user != "root" && groups.iter().all(is_outside));
+        (job.ways[entry.way()].qos.filter(bars_qos).map(|qos| Reason::QosNotAllowed(entry.partition, qos)))
+            .or_else(|| {
+                job.association
+                    .filter(bars_account)
+                    .map(|association| Reason::AccountNotAllowed(entry.partition, association))
+            })
+            .or(bars_group.then_some(Reason::GroupNotAllowed))
+    }
+
+    fn check_access(&mut self, entry: &Entry) -> Result<(), Failure> {
+        let Some(reason) = self.barred_by_list(entry) else { return Ok(()) };
+        self.jobs[entry.job].status.set(reason);
+        self.touch();
+        Err(Failure::Unavailable)
     }
 
     fn write_limit(&mut self, key: JobKey, limit: Option<Reason>) -> Result<(), Failure> {
@@ -186,6 +228,7 @@ impl Controller<'_> {
 
     fn field(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<Field, Failure> {
         self.check_early_limits(entry, conditions.time_limit)?;
+        self.check_access(entry)?;
         let length = self.length_against_reservations(entry, conditions.time_limit);
         let (mut access, barrier) = match self.access_now(entry, length) {
             Ok(access) => (access, None),
@@ -265,17 +308,22 @@ impl Controller<'_> {
 
     fn place(&mut self, entry: &Entry, field: &Field) -> Result<Placement, Shortfall> {
         let waived = self.switches_are_waived(entry.job);
-        let withheld = !field.access.withheld.is_empty();
-        if withheld {
-            self.imagine_as_they_are(&field.access, &field.open);
+        self.imagine_as_they_are(&field.access);
+        let view = self.vision.over(&self.cluster);
+        // A topology says why it fails, so it is asked even when there is plainly no room.
+        let skips = !self.options.plain && self.site.topology == Topology::Flat;
+        let room = skips.then(|| Room::on(&self.matcher, field.shape, &field.open, view));
+        if room.as_ref().is_some_and(|room| !room.might_do(&self.matcher)) {
+            return Err(Shortfall::default());
         }
-        let usage = if withheld { &self.imagined } else { &self.cluster.usage };
+        let narrowed = room.as_ref().filter(|_| !self.matcher.shape(field.shape).remembers_trials);
+        let nodes = narrowed.map_or(&field.open, |room| &room.nodes);
         let attempt = Attempt {
             heavier: field.heavier.as_ref(),
             outside_reservation: field.access.outside.as_ref(),
-            ..Self::attempt(&self.cluster, field.shape, &field.open, waived)
+            ..Self::attempt(&self.cluster, field.shape, nodes, waived)
         };
-        self.matcher.place(&attempt, usage)
+        self.matcher.place(&attempt, &view)
     }
 
     /// Tells busy nodes from unavailable ones, and both from a request that no nodes could hold.

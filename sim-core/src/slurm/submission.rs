@@ -91,8 +91,11 @@ impl Controller<'_> {
                 }
             }
         }
-        job.conditions = self.conditions_of(&job.request.options)?;
-        job.reservations = self.reservations_named_by(&job)?;
+        // The controller has made a record by now, which wakes backfill even if it is dropped again.
+        let named = self
+            .conditions_of(&job.request.options)
+            .and_then(|conditions| Ok((conditions, self.reservations_named_by(&job)?)));
+        (job.conditions, job.reservations) = named.inspect_err(|_| self.touch())?;
         late_refusal.filter(|refusal| !refusal.leaves_record() || self.reaches_fit_test(&job)).map_or(Ok(job), Err)
     }
 
@@ -138,7 +141,8 @@ impl Controller<'_> {
             deadline: options.deadline.map(|moment| moment.resolve(spec.submit)),
             nice: options.nice,
             submit: spec.submit,
-            begin: self.workload.begin(spec).or((spec.submit < self.now).then_some(spec.submit)),
+            begin: (options.begin.map(|moment| moment.resolve(spec.submit)).max(self.workload.begin(spec)))
+                .or((spec.submit < self.now).then_some(spec.submit)),
             accruing_since: None,
             holds_accrual_slot: false,
             priority: 0,
@@ -149,6 +153,7 @@ impl Controller<'_> {
             trial_nodes: None,
             preempted_others_at: None,
             preempting_in_pass: 0,
+            split_in_pass: 0,
             switch_wait_since: None,
             queued: false,
             independent: false,

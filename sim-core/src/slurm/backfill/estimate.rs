@@ -1,13 +1,14 @@
 //! When and where a job could start, as running jobs reach their limits.
 
-use crate::matcher::{Attempt, Ceiling, Matcher, NodeShare, NodeUsage, Sequel, ShapeId, Trial};
+use crate::matcher::{Attempt, NodeShare, Sequel, ShapeId, Trial};
 use crate::release::Behaviours;
 use crate::site::PreemptAction;
 use crate::slurm::Controller;
-use crate::slurm::cluster::{Running, release};
+use crate::slurm::cluster::Running;
 use crate::slurm::job::{Job, JobKey};
 use crate::slurm::queue::Entry;
-use crate::{NodeId, NodeSet, Seconds, SimTime, YEAR};
+use crate::slurm::vision::Room;
+use crate::{NodeSet, Seconds, SimTime, YEAR};
 
 /// Jobs are released in batches whose reach starts at this and then grows.
 const FIRST_REACH: Seconds = 30;
@@ -48,36 +49,11 @@ pub(super) struct Estimate {
     pub trial: Trial,
 }
 
-/// The sum of what some nodes could give at most, which tells most hopeless trials apart without running them.
-#[derive(Default)]
-pub(super) struct Supply {
-    nodes: u32,
-    cpus: u64,
-    gpus: u64,
-}
-
-impl Supply {
-    pub fn count(&mut self, matcher: &Matcher, shape: ShapeId, node: NodeId, usage: &NodeUsage, sign: i32) {
-        if let Ok(Ceiling { cpus, gpus, .. }) = matcher.ceiling(shape, node, usage) {
-            self.nodes = self.nodes.wrapping_add_signed(sign);
-            self.cpus = self.cpus.wrapping_add_signed(i64::from(sign) * i64::from(cpus));
-            self.gpus = self.gpus.wrapping_add_signed(i64::from(sign) * i64::from(gpus));
-        }
-    }
-
-    pub fn covers(&self, matcher: &Matcher, shape: ShapeId) -> bool {
-        matcher.could_cover(shape, self.nodes, self.cpus, self.gpus)
-    }
-}
-
 impl Controller<'_> {
     /// The earliest of the estimates for each alternative of the job's features, or with and without sharing cores.
     pub(super) fn estimate(&mut self, question: Question<'_>) -> Option<Estimate> {
         let shape = self.matcher.shape(question.shape);
-        let (fewest, tries_alone) = (
-            shape.min_nodes as usize,
-            (shape.shares_cores || shape.demand.size.tasks_per_node.is_some()) && !shape.has_constraint,
-        );
+        let (fewest, tries_alone) = (shape.min_nodes as usize, shape.changes_without_sharing);
         if !shape.alternatives.is_empty() {
             let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
             let estimates = each.iter().filter(|nodes| nodes.len() >= fewest);
@@ -92,12 +68,9 @@ impl Controller<'_> {
     fn estimate_on(&mut self, question: Question<'_>) -> Option<Estimate> {
         let is_now = question.from <= self.now;
         let remembers = self.matcher.shape(question.shape).remembers_trials;
-        let mut supply = Supply::default();
-        if is_now {
-            supply = self.imagine(&question, None, &[]);
-            if let Some(trial) = self.trial(&question, &supply, Step::Present) {
-                return Some(Estimate { start: None, trial });
-            }
+        let present = is_now.then(|| self.imagine(&question, None, &[]));
+        if let Some(trial) = present.as_ref().and_then(|room| self.trial(&question, room, Step::Present)) {
+            return Some(Estimate { start: None, trial });
         }
         let prey = self.preemptable_by(question.entry);
         if question.now_only && prey.is_empty() && is_now {
@@ -110,16 +83,14 @@ impl Controller<'_> {
         };
         let differs =
             !is_now || !prey.is_empty() || self.cluster.by_end.first().is_some_and(|first| first.end <= ended_by);
-        if differs {
-            supply = self.imagine(&question, Some(ended_by), &prey);
-        }
+        let mut room = present.filter(|_| !differs).unwrap_or_else(|| self.imagine(&question, Some(ended_by), &prey));
         let step = Step::Cleared { repeats: is_now };
         if (differs || remembers || !self.cluster.completing.is_empty())
-            && let Some(trial) = self.trial(&question, &supply, step)
+            && let Some(trial) = self.trial(&question, &room, step)
         {
             return Some(Estimate { start: None, trial });
         }
-        if question.no_sharing { None } else { self.release_in_batches(&question, ended_by, &prey, &mut supply) }
+        if question.no_sharing { None } else { self.release_in_batches(&question, ended_by, &prey, &mut room) }
     }
 
     /// When estimates expect a job to end. Past a soft limit, that is halfway to the hard one.
@@ -133,53 +104,47 @@ impl Controller<'_> {
     }
 
     /// Imagines the question's nodes without the jobs that end by some time and without the prey.
-    fn imagine(&mut self, question: &Question<'_>, ended_by: Option<SimTime>, prey: &[JobKey]) -> Supply {
-        let (soft, ended_by) = (self.site.scheduler.soft_time_min, ended_by.unwrap_or(SimTime(i64::MIN)));
-        for node in question.nodes.iter() {
-            let residents = &self.cluster.residents[node];
-            if !soft && residents.iter().all(|resident| resident.end <= ended_by) {
-                self.imagined[node].clone_from(&self.cluster.empty[node]);
-                continue;
-            }
-            self.imagined[node].clone_from(&self.cluster.usage[node]);
-            for resident in residents.iter().filter(|resident| resident.end <= ended_by) {
-                let job = &self.jobs[resident.job];
-                if self.estimated_end(job) <= ended_by {
-                    release(
-                        &mut self.imagined[node],
-                        job.running(),
-                        &job.running().placement.shares[resident.share as usize],
-                    );
+    fn imagine(&mut self, question: &Question<'_>, ended_by: Option<SimTime>, prey: &[JobKey]) -> Room {
+        self.vision.clear();
+        let soft = self.site.scheduler.soft_time_min;
+        if let Some(ended_by) = ended_by {
+            for node in question.nodes.and(&self.cluster.busy).iter() {
+                let (first, last) = self.cluster.ends[node];
+                if last <= ended_by && !soft {
+                    self.vision.empty(node);
+                } else if first <= ended_by {
+                    for resident in self.cluster.residents[node].iter().filter(|resident| resident.end <= ended_by) {
+                        let (job, stay) = (&self.jobs[resident.job], self.jobs[resident.job].running());
+                        if self.estimated_end(job) <= ended_by {
+                            self.vision.release(&self.cluster, stay, &stay.placement.shares[resident.share as usize]);
+                        }
+                    }
                 }
             }
         }
         for job in prey.iter().map(|&key| &self.jobs[key]) {
             let (stay, only_pauses) = (job.running(), self.preempt_action(job.way()) == PreemptAction::Suspend);
-            if self.estimated_end(job) <= ended_by {
+            if Some(self.estimated_end(job)) <= ended_by {
                 continue;
             }
             for share in stay.placement.shares.iter().filter(|share| question.nodes.contains(share.node)) {
                 if !only_pauses {
-                    release(&mut self.imagined[share.node], stay, share);
+                    self.vision.release(&self.cluster, stay, share);
                 } else if !stay.gives_up_cores() {
-                    self.imagined[share.node].suspend(share);
+                    self.vision.alter(&self.cluster, share.node).suspend(share);
                 }
             }
         }
-        question.withheld.iter().for_each(|share| self.imagined[share.node].add(share));
-        let mut supply = Supply::default();
-        question
-            .nodes
-            .iter()
-            .for_each(|node| supply.count(&self.matcher, question.shape, node, &self.imagined[node], 1));
-        supply
+        self.vision.withhold(&self.cluster, question.withheld);
+        Room::on(&self.matcher, question.shape, question.nodes, self.vision.over(&self.cluster))
     }
 
-    fn trial(&mut self, question: &Question<'_>, supply: &Supply, step: Step) -> Option<Trial> {
+    fn trial(&mut self, question: &Question<'_>, room: &Room, step: Step) -> Option<Trial> {
         let may_skip = !self.options.plain && !self.matcher.shape(question.shape).remembers_trials;
-        if may_skip && !supply.covers(&self.matcher, question.shape) {
+        if may_skip && !room.might_do(&self.matcher) {
             return None;
         }
+        let nodes = if may_skip { &room.nodes } else { question.nodes };
         let prefers_busy =
             step == Step::Batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
         let attempt = Attempt {
@@ -192,9 +157,9 @@ impl Controller<'_> {
                 Step::Batch => Sequel::Next,
             },
             no_sharing: question.no_sharing,
-            ..Self::attempt(&self.cluster, question.shape, question.nodes, question.switches_waived)
+            ..Self::attempt(&self.cluster, question.shape, nodes, question.switches_waived)
         };
-        let trial = self.matcher.choose_nodes(&attempt, &self.imagined).ok()?;
+        let trial = self.matcher.choose_nodes(&attempt, &self.vision.over(&self.cluster)).ok()?;
         self.note_trial(
             question.entry.job,
             trial.cpus,
@@ -209,19 +174,21 @@ impl Controller<'_> {
         question: &Question<'_>,
         ended_by: SimTime,
         prey: &[JobKey],
-        supply: &mut Supply,
+        room: &mut Room,
     ) -> Option<Estimate> {
         let step = self.site.backfill.as_ref()?.window_step;
         let until = question.until.filter(|_| self.behaviours.estimate_stops_at_retry_time).unwrap_or(SimTime::NEVER);
-        let skip_until = if self.site.scheduler.soft_time_min { SimTime(i64::MIN) } else { ended_by };
+        let soft = self.site.scheduler.soft_time_min;
+        let skip_until = if soft { SimTime(i64::MIN) } else { ended_by };
         let by_end = std::mem::take(&mut self.cluster.by_end);
         let mut released = std::mem::take(&mut self.spare_keys);
-        let mut later =
-            by_end.range(Running { end: skip_until + 1, serial: 0, job: JobKey(0) }..).map(|running| running.job);
+        let mut later = by_end.range(Running { end: skip_until + 1, serial: 0, job: JobKey(0) }..);
         let mut next_job = |this: &Self| {
             later
                 .by_ref()
-                .map(|key| (key, this.estimated_end(&this.jobs[key])))
+                .map(|running| {
+                    (running.job, if soft { this.estimated_end(&this.jobs[running.job]) } else { running.end })
+                })
                 .find(|(key, end)| *end > ended_by && !prey.contains(key))
         };
         let (mut upcoming, mut anchor, mut reach) = (next_job(self), None, FIRST_REACH);
@@ -233,7 +200,7 @@ impl Controller<'_> {
                     break;
                 };
                 upcoming = next_job(self);
-                if self.release_imagined(question, key, supply) {
+                if self.release_imagined(question, key, room) {
                     released.push(key);
                     let anchor = *anchor.get_or_insert_with(|| self.floor_on_epoch(end, FIRST_REACH) + FIRST_REACH);
                     in_batch += 1;
@@ -248,7 +215,7 @@ impl Controller<'_> {
             if in_batch == 0 {
                 break None;
             }
-            if let Some(trial) = self.trial(question, supply, Step::Batch) {
+            if let Some(trial) = self.trial(question, room, Step::Batch) {
                 break Some(Estimate { start: Some(self.start_after(&released, &trial.nodes)), trial });
             }
             let Some(((_, next_end), anchor)) = upcoming.zip(anchor).filter(|_| more) else { break None };
@@ -265,14 +232,13 @@ impl Controller<'_> {
     }
 
     /// Takes a job off the imagined nodes; tells whether it was on any.
-    fn release_imagined(&mut self, question: &Question<'_>, key: JobKey, supply: &mut Supply) -> bool {
+    fn release_imagined(&mut self, question: &Question<'_>, key: JobKey, room: &mut Room) -> bool {
         let stay = self.jobs[key].running();
         let mut relevant = false;
         for share in stay.placement.shares.iter().filter(|share| question.nodes.contains(share.node)) {
-            let usage = &mut self.imagined[share.node];
-            supply.count(&self.matcher, question.shape, share.node, usage, -1);
-            release(usage, stay, share);
-            supply.count(&self.matcher, question.shape, share.node, usage, 1);
+            room.remove(&self.matcher, share.node, self.vision.over(&self.cluster).node(share.node));
+            self.vision.release(&self.cluster, stay, share);
+            room.add(&self.matcher, share.node, self.vision.over(&self.cluster).node(share.node));
             relevant = true;
         }
         relevant

@@ -2,6 +2,7 @@
 
 mod estimate;
 mod plan;
+mod relevance;
 mod table;
 
 use std::collections::VecDeque;
@@ -9,6 +10,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use self::plan::{Turn, Verdict};
+use self::relevance::Lookahead;
 use self::table::Table;
 use super::Controller;
 use super::job::{JobKey, Member};
@@ -16,6 +18,7 @@ use super::main_pass::FailedTask;
 use super::queue::Entry;
 use super::shortcut::Work;
 use crate::explain::Plan;
+use crate::reason::Reason;
 use crate::site::Backfill;
 use crate::{AssocId, Limit, NodeSet, PartitionId, QosId, Seconds, SimTime, UserId};
 
@@ -27,6 +30,8 @@ pub(super) struct Planner {
     /// How long the last cycle took on a busy controller.
     took: Seconds,
     spare_table: Table,
+    /// By shape, the fewest and the most CPUs that a trial can give.
+    cpu_ranges: Vec<Option<(u32, u32)>>,
     /// Whether an observer wants cycles run in full, with their claims kept.
     pub keeps_plans: bool,
     /// The last cycle's claims in order, if they were kept.
@@ -61,6 +66,7 @@ struct Cycle {
     claimed: bool,
     left_marks: bool,
     over: bool,
+    lookahead: Lookahead,
 }
 
 impl Cycle {
@@ -96,8 +102,8 @@ impl Controller<'_> {
 
     fn plan_in_order(&mut self, entries: &VecDeque<Entry>) {
         let Some(mut cycle) = self.open_cycle() else { return };
-        for entry in entries {
-            if cycle.over || cycle.tests >= cycle.most_tests {
+        for (position, entry) in entries.iter().enumerate() {
+            if cycle.over || cycle.tests >= cycle.most_tests || !self.rest_matters(&mut cycle, entries, position) {
                 break;
             }
             let Some(job) = self.jobs.get(entry.job).filter(|job| entry.belongs_to(job) && !job.held) else { continue };
@@ -140,6 +146,7 @@ impl Controller<'_> {
             claimed: false,
             left_marks: false,
             over: end < self.now,
+            lookahead: Lookahead::default(),
             settings,
         };
         // An estimate turns on which jobs are overdue.
@@ -166,11 +173,15 @@ impl Controller<'_> {
 
     /// Gives an entry its turn, and each further task of its array one too.
     fn consider(&mut self, cycle: &mut Cycle, entry: &Entry) {
+        if let Some(reason @ Reason::QosNotAllowed(..)) = self.barred_by_list(entry) {
+            self.jobs[entry.job].status.set(reason);
+            return self.touch();
+        }
         let job = &self.jobs[entry.job];
         let throttled =
             job.array().zip(job.throttle()).is_some_and(|(array, most)| self.jobs.arrays[array].running >= most);
         let is_rest = matches!(job.member, Member::Rest(..));
-        if throttled && is_rest
+        if (throttled || job.split_in_pass == self.pass) && is_rest
             || !self.site.scheduler.stop_at_limit && self.check_early_limits(entry, job.time_limit).is_err()
         {
             return;

@@ -154,7 +154,7 @@ impl Controller<'_> {
             .barred_to(self.jobs[turn.entry.job].user, shape.exclusive_user)
             .filter(|&node| base.contains(node));
         let empties = |node: crate::NodeId| {
-            let end = self.cluster.residents[node].iter().map(|resident| resident.end).max().unwrap_or_default();
+            let (_, end) = self.cluster.ends[node];
             if self.behaviours.plans_on_owned_nodes { end } else { SimTime::NEVER }
         };
         let mut barred: Vec<_> = barred.map(|node| (empties(node), node)).filter(|&(end, _)| end > from).collect();

@@ -117,6 +117,15 @@ impl Table {
         opening
     }
 
+    /// Drops the nodes that are claimed at any time from `start` through `end`.
+    pub fn keep_unclaimed(&self, nodes: &mut NodeSet, start: SimTime, end: SimTime) {
+        for position in
+            (self.first_ending_after(start)..self.slices.len()).take_while(|&position| self.begin_of(position) <= end)
+        {
+            nodes.words_mut().iter_mut().zip(self.nodes(position)).for_each(|(left, here)| *left &= here);
+        }
+    }
+
     /// The begin of each slice within a stretch of time that lacks one of these nodes or licences.
     pub fn conflicts<'a>(
         &'a self,

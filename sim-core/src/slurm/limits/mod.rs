@@ -237,6 +237,11 @@ impl Standing {
         }
     }
 
+    /// Whether a limit looks at a job's CPUs, or at what follows from them.
+    pub fn reads_cpus(&self) -> bool {
+        self.late.iter().any(|check| matches!(check.limit.counted, Counted::Cpus | Counted::Memory | Counted::Billing))
+    }
+
     pub fn counts_distinct_nodes(&self) -> bool {
         self.late.iter().any(Check::counts_distinct_nodes)
     }

@@ -14,6 +14,8 @@ id!(
 
 pub(in crate::slurm) struct Booking {
     pub spec: Reservation,
+    /// The position among the site's commands of the one that made it.
+    pub command: u32,
     pub exists: bool,
     pub nodes: NodeSet,
     /// The cores that it has, unless it has whole nodes, and the other cores of those nodes.

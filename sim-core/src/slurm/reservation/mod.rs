@@ -244,10 +244,10 @@ impl Controller<'_> {
         Ok(access)
     }
 
-    /// Imagines these nodes as they are, with the cores that reservations withhold in use too.
-    pub(super) fn imagine_as_they_are(&mut self, access: &Access, nodes: &NodeSet) {
-        nodes.iter().for_each(|node| self.imagined[node].clone_from(&self.cluster.usage[node]));
-        access.withheld.iter().for_each(|share| self.imagined[share.node].add(share));
+    /// Imagines the nodes as they are, with the cores that reservations withhold in use too.
+    pub(super) fn imagine_as_they_are(&mut self, access: &Access) {
+        self.vision.clear();
+        self.vision.withhold(&self.cluster, &access.withheld);
     }
 
     /// Whether the job's licences are in use, or reserved for others during a run from `start`.

@@ -14,6 +14,7 @@ impl Controller<'_> {
         };
         let mut booking = Booking {
             spec: spec.clone(),
+            command: self.next_command as u32 - 1,
             exists: true,
             nodes: self.site.no_nodes(),
             cores: Vec::new(),
@@ -104,7 +105,7 @@ impl Controller<'_> {
                 && !flags.no_hold_jobs_after
                 && job.status.code != Reason::HeldByAdmin
             {
-                self.hold(key, Reason::ReservationDeleted);
+                self.hold(key, Reason::ReservationGone(self.reservations[id].command));
             } else if flags.maintenance
                 && job.status.shown == Reason::Maintenance
                 && job.status.code == Reason::NodeNotAvailable
