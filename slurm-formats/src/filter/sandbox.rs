@@ -20,7 +20,7 @@ const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const STEP: u32 = 100;
 /// Few instructions can take long if each copies a huge string. No short call is timed, so load cannot fail it.
 const MAX_TIME: Duration = Duration::from_secs(3);
-const TIMED_AFTER: u32 = 5_000;
+const TIMED_AFTER: u32 = 1_000;
 
 const SAFE_GLOBALS: &str = "_G _VERSION assert error getmetatable ipairs math next os pairs pcall rawequal rawget rawset \
                             select setmetatable string table tonumber tostring type unpack xpcall";
@@ -44,8 +44,11 @@ impl Shared {
 
     /// Passes on a breach that `pcall` has caught.
     fn check(&self, lua: &Lua, results: &MultiValue) -> mlua::Result<()> {
-        let has_failed = results.front() == Some(&Value::Boolean(false));
-        if has_failed && results.get(1).is_some_and(|fault| fault_text(fault).contains("not enough memory")) {
+        let fault = results.get(1).filter(|_| results.front() == Some(&Value::Boolean(false)));
+        let fault = fault.map(fault_text).unwrap_or_default();
+        if fault.ends_with("stack overflow") {
+            return Err(self.breach(lua, "it calls itself without end"));
+        } else if fault.contains("not enough memory") {
             return Err(self.breach(lua, &format!("it takes more than {} MiB of memory", MAX_MEMORY >> 20)));
         }
         self.breach.borrow().as_ref().map_or(Ok(()), |breach| Err(mlua::Error::runtime(breach)))

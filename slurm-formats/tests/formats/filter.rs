@@ -72,6 +72,7 @@ fn leaving_the_sandbox_ends_the_run_even_under_pcall() {
         ("while true do pcall(function() while true do end end) end", "does not end"),
         ("local all = {} for i = 1, 1e9 do pcall(function() all[i] = ('x'):rep(1e6) .. i end) end", "memory"),
         ("while true do slurm.log_user(('x'):rep(1e4)) end", "messages"),
+        ("local function f() return 1 + f() end f()", "without end"),
         ("if then", "unexpected symbol"),
     ];
     for (body, cause) in breaches {
