@@ -83,7 +83,10 @@ impl InputOptions {
         scenario.seed = self.seed.unwrap_or(scenario.seed);
         scenario.settings.extend(self.policy.map(|policy| Setting::new("policy", policy)));
         for text in &self.set {
-            scenario.settings.push(Setting::parse(text)?);
+            let misplaced = |error| InputError { remedy: "name the scenario file before the options".into(), ..error };
+            let setting =
+                Setting::parse(text).map_err(|error| if text.ends_with(".toml") { misplaced(error) } else { error });
+            scenario.settings.push(setting?);
         }
         Ok(scenario)
     }

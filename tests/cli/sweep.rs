@@ -65,6 +65,15 @@ fn nor_does_it_where_the_baseline_refuses_them_too() {
 }
 
 #[test]
+fn refused_jobs_that_only_move_to_another_partition_are_not_lost() {
+    let sandbox = sandbox();
+    sandbox.write("slurm.conf", format!("{CLUSTER}PartitionName=twin Nodes=n[1-2]\n"));
+    let moved = "--set DefMemPerCPU=2000 --vary partition.main.Default=NO --vary partition.twin.Default=YES";
+    let variant = &sandbox.run(&format!("sweep {INPUTS} {moved} --replicates 2 --json")).json()["variants"][0];
+    assert_eq!((&variant["by_partition"]["twin"]["rejected"], &variant["verdict"]), (&8.into(), &"same".into()));
+}
+
+#[test]
 fn a_change_without_effect_is_no_difference() {
     let sweep = sandbox().run(&format!("sweep {INPUTS} --vary policy=slurm --vary MaxJobCount=5000 --json")).json();
     assert_eq!(

@@ -127,10 +127,10 @@ pub(super) struct Workload {
     _filter: Option<String>,
     /// Jobs arrive this many times as fast.
     #[serde(rename = "load")]
-    _load: Option<f64>,
+    _load: Value,
     /// Moves time limits towards true run times, from 0 to 1.
     #[serde(rename = "limit_accuracy")]
-    _limit_accuracy: Option<f64>,
+    _limit_accuracy: Value,
 }
 
 /// The inputs with some changes.

@@ -201,11 +201,18 @@ impl Pair<'_> {
         let could_serve_more = self.variant.iter().all(|sample| unserved(&sample.totals) > self.unavoidable);
         entry.verdict = match self.verdict(entry.difference, better, not_started, serves_more) {
             // As many jobs may run in all, but others than before.
-            _ if entry.groups.iter().any(|group| group.not_started.is_rise()) => Verdict::LosesJobs,
+            _ if entry.groups.iter().any(|group| self.loses_its_own_jobs(group)) => Verdict::LosesJobs,
             verdict if verdict.is_gain() && could_serve_more => Verdict::LosesJobs,
             verdict => verdict,
         };
         entry
+    }
+
+    /// A group can also have more jobs that do not run because jobs moved into it, as to another default partition.
+    fn loses_its_own_jobs(&self, group: &GroupChange) -> bool {
+        let jobs =
+            |samples: &[Sample]| samples[0].detail.as_ref()?.summary.value("jobs", Some((group.by, &group.name)));
+        group.not_started.is_rise() && jobs(self.baseline) == jobs(self.variant)
     }
 
     fn groups(&self, summary: &Summary) -> Vec<GroupChange> {
