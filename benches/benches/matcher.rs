@@ -52,6 +52,7 @@ fn workload() -> Workload {
         options,
         cancel: None,
         exit_status: 0,
+        deferred: 0,
     };
     Workload {
         jobs: (0..REQUESTS.len()).map(OptionsId::at).map(job).collect(),

@@ -228,8 +228,6 @@ behaviours! {
     devices_follow_task_slots: v(25, 11, 0)..,
     /// select/linear checks that a node has the generic resources, and then gives the job none of them.
     linear_allocates_no_gres: v(24, 11, 0)..,
-    /// select/linear takes `--cpus-per-task` for a GRES option, and refuses it.
-    linear_refuses_cpus_per_task: v(24, 11, 0)..v(25, 5, 0),
     /// An estimate ranks booting nodes with those that are off.
     estimates_rank_booting_nodes_last: v(25, 5, 0)..,
 }

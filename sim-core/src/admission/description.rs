@@ -190,11 +190,6 @@ fn apply_hint(asked: &mut Resources, release: &Behaviours) {
         || asked.node_shape_typed
         || (sockets_given && release.hint_yields_to_socket_options);
     let Some(hint) = asked.hint.take().filter(|_| !overruled) else { return };
-    match hint {
-        Hint::Multithread => return asked.hint = Some(hint),
-        Hint::ComputeBound => (asked.sockets_per_node, asked.cores_per_socket) = (None, None),
-        Hint::MemoryBound => asked.cores_per_socket = Some(1),
-        Hint::NoMultithread => {}
-    }
-    asked.threads_per_core = Some(1);
+    (asked.sockets_per_node, asked.cores_per_socket) = (None, (hint == Hint::MemoryBound).then_some(1));
+    if hint == Hint::Multithread { asked.hint = Some(hint) } else { asked.threads_per_core = Some(1) }
 }

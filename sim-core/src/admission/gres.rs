@@ -45,7 +45,7 @@ impl GresRequest {
 
 /// Gathers the job's requests by resource and fills in the counts that they imply.
 pub(super) fn reconcile(site: &Site, job: &mut JobDescription, side: Side) -> Result<Vec<GresRequest>, Refusal> {
-    if side == Side::Controller && site.selection.linear && needs_cons_tres(site, &job.options.resources) {
+    if side == Side::Controller && site.selection.linear && needs_cons_tres(&job.options.resources) {
         return Err(SubmitError::UnsupportedGres.into());
     }
     infer_tasks(job);
@@ -71,8 +71,7 @@ fn invalid(note: String) -> Refusal {
     SubmitError::InvalidGres.because(Cause::Options).after([note])
 }
 
-fn needs_cons_tres(site: &Site, asked: &Resources) -> bool {
-if asked.cpus_per_task.is_some() && site.release.behaviours().linear_refuses_cpus_per_task { return true; }
+fn needs_cons_tres(asked: &Resources) -> bool {
     let counts = [&asked.gpus, &asked.gpus_per_socket, &asked.gres_per_task];
     counts.iter().any(|list| !list.is_empty()) || asked.cpus_per_gpu.is_some() || asked.memory_per_gpu.is_some()
 }

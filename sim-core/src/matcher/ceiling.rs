@@ -60,7 +60,7 @@ impl Matcher {
     /// A cheap upper bound on what one node can give the request, which releasing a job never lowers.
     ///
     /// No attempt succeeds unless its nodes' ceilings together pass [`Matcher::could_cover`].
-    #[inline]
+    #[inline(always)]
     pub fn ceiling(&self, shape: ShapeId, node: NodeId, usage: &NodeUsage) -> Result<Ceiling, Obstacle> {
         let (known, class) = (&self.shapes[shape], self.cluster.class_of(node));
         let bounds = &known.bounds;

@@ -6,7 +6,7 @@ const BITS: u32 = u64::BITS;
 const NEAR_WORDS: usize = 3;
 
 /// Cores of one node, numbered socket by socket. The first 192 need no heap memory.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct CoreSet {
     near: [u64; NEAR_WORDS],
     far: Option<Box<FarWords>>,
@@ -15,6 +15,20 @@ pub(super) struct CoreSet {
 /// Never ends in a zero word, so that equal sets compare equal.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct FarWords(Vec<u64>);
+
+impl Clone for CoreSet {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self { near: self.near, far: self.far.as_deref().map(copy_rare) }
+    }
+}
+
+/// Keeps the copy of a part that is seldom there out of line, so that the common case is a plain move.
+#[cold]
+#[inline(never)]
+pub(super) fn copy_rare<T: Clone>(part: &T) -> Box<T> {
+    Box::new(part.clone())
+}
 
 impl CoreSet {
     pub fn of(cores: impl IntoIterator<Item = u32>) -> Self {
@@ -35,12 +49,15 @@ impl CoreSet {
         self.word((core / BITS) as usize) >> (core % BITS) & 1 == 1
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.near == [0; NEAR_WORDS] && self.far.is_none()
     }
 
+    #[inline]
     pub fn len(&self) -> u32 {
-        self.words().map(u64::count_ones).sum()
+        let count = |words: &[u64]| words.iter().filter(|&&word| word != 0).map(|word| word.count_ones()).sum::<u32>();
+        count(&self.near) + count(self.far_words())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
@@ -78,6 +95,7 @@ impl CoreSet {
         }
     }
 
+    #[inline]
     fn far_words(&self) -> &[u64] {
         self.far.as_ref().map_or(&[], |far| &far.0)
     }

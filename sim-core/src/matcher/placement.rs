@@ -64,7 +64,9 @@ impl Amounts {
 impl Placement {
     /// Node by node, what `scontrol -d show job` lists.
     pub fn layout(&self, site: &Site) -> Vec<NodeLayout> {
-        self.shares.iter().map(|share| share.layout(site)).collect()
+        // It stops at the last node on which the job has a core.
+        let listed = self.shares.iter().rposition(|share| !share.cores.is_empty()).map_or(0, |last| last + 1);
+        self.shares[..listed].iter().map(|share| share.layout(site)).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::cores::CoreSet;
+use super::cores::{CoreSet, copy_rare};
 use super::hardware::{Class, Group, Pool};
 use crate::{Mib, NodeId, PartitionId};
 
@@ -120,7 +120,7 @@ impl NodeShare {
 }
 
 /// What is in use on one node: a small value that is cheap to copy and compare.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct NodeUsage {
     /// The cores of running jobs that are not tenants.
     cores: CoreSet,
@@ -130,6 +130,13 @@ pub struct NodeUsage {
     busy_cores: u16,
     jobs: u32,
     rare: Option<Box<RareUsage>>,
+}
+
+impl Clone for NodeUsage {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self { cores: self.cores.clone(), rare: self.rare.as_deref().map(copy_rare), ..*self }
+    }
 }
 
 /// Absent while empty, so that equal states compare equal.

@@ -211,7 +211,11 @@ impl<'a, U: Usage> Allotment<'a, U> {
                     by_core && threads < class.cpus_per_core && !cluster.release.charges_memory_for_unused_threads;
                 let cpus = if spares_threads { lot.cpus.div_ceil(class.cpus_per_core) * threads } else { lot.cpus };
                 let amount = per_cpu * cpus.into();
-                if amount > free { Err(Miss::MemoryForCpus { cpus, per_cpu, free }) } else { Ok(amount) }
+                if amount <= free || (job.terms.whole && cluster.release.memory_shrinks_whole_nodes) {
+                    Ok(amount.min(free))
+                } else {
+                    Err(Miss::MemoryForCpus { cpus, per_cpu, free })
+                }
             }
             None if cluster.selection.linear => Ok(class.node.memory),
             None if cluster.release.all_memory_is_the_smallest_nodes => Ok(self

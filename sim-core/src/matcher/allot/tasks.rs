@@ -50,7 +50,7 @@ pub(super) fn deal(job: &Job<'_>, lots: &mut [Lot], details: &[Detail]) -> Resul
     }
     while dealer.left > 0 && !job.has_one_task_per_node() {
         let before = dealer.left;
-        lots.iter_mut().for_each(|lot| dealer.visit(lot, plane));
+        dealer.go_round(lots, plane);
         if dealer.left < before {
             continue;
         } else if dealer.limited && (!per_task || plane.is_some()) {
@@ -82,14 +82,19 @@ impl Dealer<'_> {
         }
     }
 
-    /// A node's turn: a plane, or else a core's worth of tasks.
-    fn visit(&mut self, lot: &mut Lot, plane: Option<u32>) {
-        let each = self.job.size.cpus_per_task;
-        let tasks = match plane {
-            Some(size) => size.min((lot.offered - lot.cpus).div_ceil(each)).min(self.served(lot)),
-            None => (self.job.cluster.class_of(lot.node).cpus_per_core / each).max(1).min(self.room(lot)),
+    /// Gives each node its turn: a plane, or else a core's worth of tasks. Full rounds are dealt at once.
+    fn go_round(&mut self, lots: &mut [Lot], plane: Option<u32>) {
+        let (cluster, each) = (self.job.cluster, self.job.size.cpus_per_task);
+        let turn = |lot: &Lot| plane.unwrap_or_else(|| (cluster.class_of(lot.node).cpus_per_core / each).max(1));
+        let room = |dealer: &Self, lot: &Lot| match plane {
+            Some(_) => (lot.offered - lot.cpus).div_ceil(each).min(dealer.served(lot)),
+            None => dealer.room(lot),
         };
-        self.give(lot, tasks);
+        let open = lots.iter().filter(|lot| room(self, lot) > 0);
+        let rounds = (self.left / open.map(turn).fold(0, u32::saturating_add).max(1)).max(1);
+        for lot in lots {
+            self.give(lot, turn(lot).saturating_mul(rounds).min(room(self, lot)));
+        }
     }
 
     fn give(&mut self, lot: &mut Lot, tasks: u32) {

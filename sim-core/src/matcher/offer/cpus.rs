@@ -135,7 +135,7 @@ fn usable_cpus(job: &Job<'_>, cores: &[u32], threads: u32) -> Result<u32, Miss> 
     } else if each == 1 {
         tasks
     } else if job.tasks_own_their_cores(threads) {
-        free / each.next_multiple_of(threads) * each
+        free / threads / each.div_ceil(threads) * each
     } else {
         tasks = tasks.min(free / each);
         tasks * each

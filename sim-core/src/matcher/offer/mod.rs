@@ -205,7 +205,10 @@ impl<'a> Seat<'a> {
         }
         let tasks = size.tasks_per_node.unwrap_or(1);
         if capped < tasks {
-            let needed = tasks.max(size.cpus_per_task).next_multiple_of(memory_step(job, self.class));
+            let needed = tasks
+                .max(size.cpus_per_task)
+                .checked_next_multiple_of(memory_step(job, self.class))
+                .unwrap_or(u32::MAX);
             return Err(Miss::MemoryForCpus { cpus: needed.saturating_mul(times), per_cpu, free });
         }
         Ok(capped)

@@ -14,7 +14,7 @@ pub use first_fit::Sequel;
 use super::Attempt;
 use super::job::{Job, Mode};
 use super::offer::{Detail, Offer, Progress, Seat, View, fit_to_devices, task_range};
-use super::shortfall::{Miss, Shortfall, Stage};
+use super::shortfall::{Miss, Obstacle, Shortfall, Stage};
 use super::usage::{NodeUsage, Usage};
 use crate::reason::TopologyProblem;
 use crate::{Mib, NodeId, NodeSet};
@@ -106,6 +106,8 @@ pub(super) struct Search<'a> {
     work: &'a mut Workspace,
     /// The first pass keeps cores beside their devices.
     strict: bool,
+    /// Whether no node ranks apart from others of its weight.
+    by_weight_alone: bool,
     min_nodes: u32,
     wanted_nodes: u32,
     max_nodes: u32,
@@ -120,12 +122,20 @@ impl<'a> Search<'a> {
         let size = job.size;
         let least_tasks =
             job.cluster.classes.first().filter(|_| !size.overcommit).map_or(0, |class| task_range(job, class).0);
+        let apart = [
+            attempt.powered_down,
+            attempt.powering_up,
+            attempt.outside_reservation,
+            attempt.heavier,
+            attempt.completing,
+        ];
         work.candidates.clear();
         Self {
             job,
             attempt,
             work,
             strict: true,
+            by_weight_alone: apart.into_iter().flatten().all(NodeSet::is_empty),
             min_nodes: size.min_nodes,
             wanted_nodes: size.wanted_nodes,
             max_nodes: size.max_nodes,
@@ -193,25 +203,28 @@ impl<'a> Search<'a> {
     }
 
     /// A node's offer. Its detail lands in the place of the next candidate.
-    #[inline]
+    #[inline(always)]
     fn examine(&mut self, node: NodeId, usage: &NodeUsage, view: View<'_>, last: &mut LastOffer) -> Option<Offer> {
-        let job = self.job;
-        let key = (job.cluster.nodes[node].class, usage.free_cores(), usage.memory);
-        let repeatable = job.terms.sockets_are_alike && usage.is_plain() && usage.devices == 0;
-        let offer = match last.0 {
-            Some((known, offer)) if repeatable && known == key => offer,
+        let key = (self.job.cluster.nodes[node].class, usage.free_cores(), usage.memory);
+        let repeatable = self.job.terms.sockets_are_alike && usage.is_plain() && usage.devices == 0;
+        let known = &mut last.0[usize::from(usage.is_idle())];
+        let offer = match *known {
+            Some((state, offer)) if repeatable && state == key => offer,
             _ => {
-                let slot = if job.gres.is_empty() { 0 } else { self.work.candidates.len() };
-                if self.work.details.len() <= slot {
-                    self.work.details.push(Detail::default());
-                }
-                let offer =
-                    Seat::new(job, node, usage, view).offer(job, &mut self.work.details[slot]).map_err(Miss::obstacle);
-                last.0 = repeatable.then_some((key, offer));
+                let offer = self.ask(node, usage, view);
+                *known = repeatable.then_some((key, offer));
                 offer
             }
         };
         offer.inspect_err(|&obstacle| self.shortfall.obstacles[obstacle as usize] += 1).ok()
+    }
+
+    fn ask(&mut self, node: NodeId, usage: &NodeUsage, view: View<'_>) -> Result<Offer, Obstacle> {
+        let slot = if self.job.gres.is_empty() { 0 } else { self.work.candidates.len() };
+        if self.work.details.len() <= slot {
+            self.work.details.push(Detail::default());
+        }
+        Seat::new(self.job, node, usage, view).offer(self.job, &mut self.work.details[slot]).map_err(Miss::obstacle)
     }
 
     #[inline]
@@ -232,7 +245,10 @@ impl<'a> Search<'a> {
     /// Power state, then weight, then whether a job is still leaving. The lowest byte is left for GPUs.
     #[inline]
     fn rank(&self, node: NodeId) -> u64 {
-        let attempt = self.attempt;
+        let (attempt, weight) = (self.attempt, u64::from(self.job.cluster.nodes[node].weight));
+        if self.by_weight_alone {
+            return weight << 16;
+        }
         let among = |set: Option<&NodeSet>| set.is_some_and(|set| set.contains(node));
         let estimate = self.job.terms.mode == Mode::Estimate;
         let power = if among(attempt.powered_down) {
@@ -242,7 +258,7 @@ impl<'a> Search<'a> {
         } else {
             among(attempt.outside_reservation).into()
         };
-        let weight = u64::from(self.job.cluster.nodes[node].weight) + u64::from(among(attempt.heavier));
+        let weight = weight + u64::from(among(attempt.heavier));
         power << 56 | weight << 16 | u64::from(among(attempt.completing)) << 8
     }
 
@@ -336,6 +352,9 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The last node's class, free cores and used memory, with its offer: neighbours are often alike.
+/// A node's class, free cores and used memory.
+type PlainState = (u32, u32, Mib);
+
+/// The offers of the last busy node and the last idle one: neighbours are often alike.
 #[derive(Default)]
-struct LastOffer(Option<((u32, u32, Mib), Result<Offer, super::Obstacle>)>);
+struct LastOffer([Option<(PlainState, Result<Offer, Obstacle>)>; 2]);

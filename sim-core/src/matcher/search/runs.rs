@@ -75,7 +75,11 @@ impl Search<'_> {
     fn find_runs(&self, runs: &mut Vec<Run>) {
         runs.clear();
         let counted = if self.left.counts_devices { self.job.gres.len() } else { 0 };
-        let fresh = |rank| Run { devices: smallvec![0; counted], rank, ..Run::default() };
+        let fresh = |rank| Run {
+            devices: if counted == 0 { SmallVec::new() } else { smallvec![0; counted] },
+            rank,
+            ..Run::default()
+        };
         // A required node does not set the rank of its run. After a change of rank, that loses it to the next node.
         const ANY_RANK: u64 = u64::MAX;
         let (mut run, mut next_node) = (fresh(ANY_RANK), 0);
