@@ -2,7 +2,7 @@
 
 use super::Controller;
 use super::dependency::Milestone;
-use super::job::{JobKey, Phase};
+use super::job::{ArrayId, JobKey, Phase};
 use super::main_pass::Depth;
 use super::timers::{Due, Event};
 use crate::reason::Reason;
@@ -141,6 +141,26 @@ impl Controller<'_> {
         self.join_waiting(key);
         if !self.jobs[key].held {
             self.assign_priority(key);
+        }
+    }
+
+    /// `scancel`, or the end of the patience of `--immediate`.
+    pub(super) fn cancel(&mut self, due: Due, array: Option<ArrayId>) {
+        let members = array.map_or_else(|| vec![due.key], |array| self.jobs.arrays[array].members.clone());
+        let asked_for = self.workload.jobs[due.id].cancel.filter(|&time| time > self.now);
+        let gives_up = asked_for.is_some() || self.workload.jobs[due.id].cancel.is_none();
+        for key in members {
+            match self.jobs.get(key).filter(|job| job.id == due.id).map(|job| &job.phase) {
+                Some(Phase::Waiting) => self.drop_waiting_job(key, State::Cancelled),
+                Some(_) if gives_up => {
+                    asked_for.into_iter().for_each(|time| self.events.schedule(time, Event::Cancel(due, array)));
+                }
+                Some(Phase::Running(_)) => self.stop(key, State::Cancelled),
+                Some(Phase::Leaving { requeued: true, .. }) => {
+                    self.events.schedule(self.now + 1, Event::Cancel(due, array))
+                }
+                Some(Phase::Leaving { .. }) | None => {}
+            }
         }
     }
 

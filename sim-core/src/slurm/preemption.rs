@@ -199,7 +199,7 @@ impl Controller<'_> {
                     ..Self::attempt(&self.cluster, field.shape, nodes, waived)
                 };
                 if let Ok(trial) = self.matcher.choose_nodes(&attempt, &self.vision.over(&self.cluster)) {
-                    self.note_trial(entry.job, trial.cpus, self.counts_distinct_nodes(entry).then_some(&trial.nodes));
+                    self.note_estimate(entry, &trial);
                     return Some((position, trial));
                 }
             }

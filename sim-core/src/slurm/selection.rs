@@ -1,19 +1,15 @@
 //! Trying to start a job now: which nodes it may use, what it gets, and the reason if it gets nothing.
 
-use rustc_hash::FxHashMap;
-
 use super::Controller;
-use super::job::{Job, JobKey, Way};
-use super::limits::Demand;
+use super::job::JobKey;
 use super::queue::Entry;
 use super::reservation::{Access, Barrier};
-use super::tres::Tres;
 use super::vision::Room;
-use crate::matcher::{Amounts, Attempt, Matcher, Placement, ShapeId, Shortfall};
+use crate::matcher::{Attempt, Placement, ShapeId, Shortfall};
 use crate::reason::{Reason, TopologyProblem};
 use crate::schedule::Pass;
-use crate::site::{self, Topology};
-use crate::{AssocId, Limit, NodeSet, QosId};
+use crate::site::Topology;
+use crate::{Limit, NodeSet};
 
 /// What a caller allows a start.
 #[derive(Clone, Copy)]
@@ -60,39 +56,6 @@ pub(super) struct Field {
     pub access: Access,
     pub barrier: Option<Barrier>,
     pub heavier: Option<NodeSet>,
-}
-
-/// Remembers which nodes the matcher picks from a set on an empty cluster.
-#[derive(Default)]
-pub(super) struct Feasibility {
-    known: FxHashMap<ShapeId, Vec<Answer>>,
-}
-
-struct Answer {
-    offered: NodeSet,
-    picked: Result<NodeSet, Shortfall>,
-}
-
-/// Sets of nodes remembered per shape; a shape is rarely offered more than a few different ones.
-const ANSWERS_KEPT: usize = 4;
-
-impl Feasibility {
-    /// Whether these nodes include some that have been seen to hold the shape.
-    fn is_known_to_fit(&self, shape: ShapeId, nodes: &NodeSet) -> bool {
-        let mut answers = self.known.get(&shape).into_iter().flatten();
-        answers.any(|answer| answer.picked.as_ref().is_ok_and(|picked| picked.is_subset(nodes)))
-    }
-
-    fn test(&mut self, matcher: &mut Matcher, shape: ShapeId, nodes: &NodeSet) -> &Result<NodeSet, Shortfall> {
-        let answers = self.known.entry(shape).or_default();
-        let position = answers.iter().position(|answer| answer.offered == *nodes).unwrap_or_else(|| {
-            answers.truncate(ANSWERS_KEPT - 1);
-            answers.push(Answer { offered: nodes.clone(), picked: matcher.could_ever_fit(shape, nodes) });
-            answers.len() - 1
-        });
-        answers[..=position].rotate_right(1);
-        &answers[0].picked
-    }
 }
 
 /// A failed trial: its reason, and the nodes on which limits are judged in its place.
@@ -160,70 +123,6 @@ impl Controller<'_> {
         let rejection = self.reject(entry, &field, conditions, false, topology);
         self.jobs[entry.job].status.set(rejection.reason);
         Err(rejection.failure)
-    }
-
-    /// Writes the reason of an early limit that the job meets, or clears one that it no longer does.
-    pub(super) fn check_early_limits(&mut self, entry: &Entry, time_limit: Option<Limit>) -> Result<(), Failure> {
-        let job = &self.jobs[entry.job];
-        let Some(standing) = job.ways[entry.way()].standing.filter(|_| self.site.accounting.enforce.limits) else {
-            return Ok(());
-        };
-        let breach = self.limits.early_breach(standing, time_limit);
-        self.write_limit(entry.job, breach.map(|breach| Reason::Limit(breach.check.limit)))
-    }
-
-    /// A partition's access lists keep a job waiting that they did not refuse at submission.
-    pub(super) fn barred_by_list(&self, entry: &Entry) -> Option<Reason> {
-        let (job, accounting) = (&self.jobs[entry.job], &self.site.accounting);
-        let partition = &self.site.partitions[entry.partition];
-        let bars_qos = |&qos: &QosId| !partition.qos_access.admits([accounting.qos[qos].name.as_str()].into_iter());
-        let bars_account = |&association: &AssocId| {
-            !partition
-                .accounts
-                .admits(accounting.lineage(association).map(|level| accounting.associations[level].account.as_str()))
-        };
-        let user = &self.workload.users[job.user];
-        let is_outside =
-            |group: &String| accounting.groups.iter().any(|(name, members)| name == group && !members.contains(user));
-        let bars_group =
-            matches!(&partition.groups, site::Access::Allow(groups) if user != "root" && groups.iter().all(is_outside));
-        (job.ways[entry.way()].qos.filter(bars_qos).map(|qos| Reason::QosNotAllowed(entry.partition, qos)))
-            .or_else(|| {
-                job.association
-                    .filter(bars_account)
-                    .map(|association| Reason::AccountNotAllowed(entry.partition, association))
-            })
-            .or(bars_group.then_some(Reason::GroupNotAllowed))
-    }
-
-    fn check_access(&mut self, entry: &Entry) -> Result<(), Failure> {
-        let Some(reason) = self.barred_by_list(entry) else { return Ok(()) };
-        self.jobs[entry.job].status.set(reason);
-        self.touch();
-        Err(Failure::Unavailable)
-    }
-
-    fn write_limit(&mut self, key: JobKey, limit: Option<Reason>) -> Result<(), Failure> {
-        let status = &mut self.jobs[key].status;
-        if limit.is_some() || status.code.is_limit() {
-            status.set(limit.unwrap_or_default());
-        }
-        limit.map_or(Ok(()), |_| Err(Failure::Limit))
-    }
-
-    /// The entry's shape under the tightest limit on its nodes, which it must not exceed by itself.
-    pub(super) fn within_node_limit(&mut self, entry: &Entry) -> Result<ShapeId, Failure> {
-        let standing = self.jobs[entry.job].ways[entry.way()].standing;
-        let Some(cap) = standing.and_then(|standing| self.limits.standings[standing].node_cap) else {
-            return Ok(entry.shape);
-        };
-        let shape = self.matcher.shape(entry.shape);
-        if cap.value < shape.min_nodes.into() {
-            self.write_limit(entry.job, Some(Reason::Limit(cap.limit)))?;
-        } else if cap.value < shape.max_nodes.into() {
-            return Ok(self.matcher.with_max_nodes(entry.shape, cap.value as u32));
-        }
-        Ok(entry.shape)
     }
 
     fn field(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<Field, Failure> {
@@ -310,14 +209,20 @@ impl Controller<'_> {
         let waived = self.switches_are_waived(entry.job);
         self.imagine_as_they_are(&field.access);
         let view = self.vision.over(&self.cluster);
-        // A topology says why it fails, so it is asked even when there is plainly no room.
-        let skips = !self.options.plain && self.site.topology == Topology::Flat;
-        let room = skips.then(|| Room::on(&self.matcher, field.shape, &field.open, view));
-        if room.as_ref().is_some_and(|room| !room.might_do(&self.matcher)) {
-            return Err(Shortfall::default());
-        }
-        let narrowed = room.as_ref().filter(|_| !self.matcher.shape(field.shape).remembers_trials);
-        let nodes = narrowed.map_or(&field.open, |room| &room.nodes);
+        let shape = self.matcher.shape(field.shape);
+        let narrowed = if self.options.plain || shape.remembers_trials {
+            None
+        } else if shape.max_nodes == 1 || self.site.topology != Topology::Flat {
+            // A search for one node ends at the first that fits, and a topology must be asked why it fails.
+            Some(Room::worth_a_look(&self.matcher, field.shape, &field.open, view))
+        } else {
+            let room = Room::on(&self.matcher, field.shape, &field.open, view);
+            if !room.might_do(&self.matcher) {
+                return Err(Shortfall::default());
+            }
+            Some(room.nodes)
+        };
+        let nodes = narrowed.as_ref().unwrap_or(&field.open);
         let attempt = Attempt {
             heavier: field.heavier.as_ref(),
             outside_reservation: field.access.outside.as_ref(),
@@ -376,68 +281,5 @@ impl Controller<'_> {
         let reason =
             if down.is_empty() { Reason::NodesReserved } else { Reason::NodesDown(self.journal.node_list(down)) };
         Rejection { failure: Failure::Unavailable, reason, possible }
-    }
-
-    pub(super) fn counts_distinct_nodes(&self, entry: &Entry) -> bool {
-        let standing = self.jobs[entry.job].ways[entry.way()].standing;
-        standing.is_some_and(|standing| self.limits.standings[standing].counts_distinct_nodes())
-    }
-
-    /// Remembers what a trial gave the job, which its size factor and later tests of its limits go by.
-    pub(super) fn note_trial(&mut self, key: JobKey, cpus: u32, nodes: Option<&NodeSet>) {
-        let job = &mut self.jobs[key];
-        if job.trial_cpus.replace(cpus) != Some(cpus) || job.trial_nodes.as_deref() != nodes {
-            job.trial_nodes = nodes.cloned().map(Box::new);
-            self.note_change();
-        }
-    }
-
-    /// What a waiting job counts as, by its request alone.
-    pub(super) fn requested_tres(&self, job: &Job, way: &Way) -> Tres {
-        let shape = self.matcher.shape(way.choice.shape);
-        let amounts = self.matcher.requested_amounts(way.choice.shape, shape.own_min_nodes, shape.min_cpus);
-        self.tres.of(&amounts, &job.licences, way.choice.partition)
-    }
-
-    /// Tests the late limits without a placement: on the CPUs of the latest trial, and on nodes that could hold the job.
-    pub(super) fn check_request_against_limits(
-        &mut self,
-        entry: &Entry,
-        id: ShapeId,
-        nodes: Option<&NodeSet>,
-        counts_whole_nodes: bool,
-        time_limit: Option<Limit>,
-    ) -> Result<(), Failure> {
-        let job = &self.jobs[entry.job];
-        if job.ways[entry.way()].standing.is_none_or(|standing| self.limits.standings[standing].late.is_empty()) {
-            return Ok(());
-        }
-        let shape = self.matcher.shape(id);
-        let count = nodes.map_or(shape.wanted_nodes, |nodes| nodes.len() as u32);
-        let mut amounts = self.matcher.requested_amounts(id, count, job.trial_cpus.unwrap_or(shape.min_cpus));
-        if let Some(nodes) = nodes.filter(|_| counts_whole_nodes && shape.whole_node) {
-            amounts.gres = self.matcher.whole_node_gres(nodes);
-        }
-        let known = shape.required.clone().or_else(|| job.trial_nodes.as_deref().cloned());
-        self.check_late_limits(entry, &amounts, known.as_ref(), time_limit)
-    }
-
-    fn check_late_limits(
-        &mut self,
-        entry: &Entry,
-        amounts: &Amounts,
-        nodes: Option<&NodeSet>,
-        time_limit: Option<Limit>,
-    ) -> Result<(), Failure> {
-        let job = &self.jobs[entry.job];
-        let limited = |standing: &super::limits::StandingId| !self.limits.standings[*standing].late.is_empty();
-        let Some(standing) = job.ways[entry.way()].standing.filter(limited) else { return Ok(()) };
-        let tres = self.tres.of(amounts, &job.licences, entry.partition);
-        let time_limit = time_limit.or(self.site.partitions[entry.partition].default_time).unwrap_or(Limit::UNLIMITED);
-        let breach = self.limits.late_breach(standing, &Demand { tres: &tres, time_limit, nodes });
-        if self.jobs[entry.job].trial_nodes.take().is_some() {
-            self.note_change();
-        }
-        self.write_limit(entry.job, breach.map(|breach| Reason::Limit(breach.check.limit)))
     }
 }

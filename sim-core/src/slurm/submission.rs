@@ -1,4 +1,4 @@
-//! A job arrives: the checks that depend on the queue, its first trial and its first reason.
+//! A job arrives: the checks that depend on the queue, and its entry in the job table.
 
 use std::rc::Rc;
 
@@ -8,14 +8,10 @@ use super::Controller;
 use super::dependency::Milestone;
 use super::job::{Array, ArrayId, Job, JobKey, Member, Phase, Status, Way};
 use super::limits::Identity;
-use super::selection::{Conditions, Failure};
 use super::timers::{Due, Event};
 use crate::admission::{Admitted, Choice, Refusal, SubmitError};
 use crate::reason::Reason;
 use crate::run::RunError;
-use crate::schedule::{Pass, State};
-use crate::site::Partition;
-use crate::workload::{AlreadyRunning, Client};
 use crate::{AssocId, JobId, Limit, NodeSet, QosId, SimTime, UserId};
 
 impl Controller<'_> {
@@ -110,7 +106,7 @@ impl Controller<'_> {
         !is_limited && !job.held && !shape.required.as_ref().is_some_and(out_of_reach)
     }
 
-    fn new_job(&mut self, id: JobId, admitted: Admitted) -> Job {
+    pub(super) fn new_job(&mut self, id: JobId, admitted: Admitted) -> Job {
         let Admitted { request, time_limit, association, qos, .. } = admitted;
         let (spec, options) = (&self.workload.jobs[id], &request.options);
         let licence = |(name, count): &(String, u64)| {
@@ -185,7 +181,7 @@ impl Controller<'_> {
     }
 
     /// Enters a job that has passed every check.
-    fn accept(&mut self, mut job: Job) -> JobKey {
+    pub(super) fn accept(&mut self, mut job: Job) -> JobKey {
         job.serial = self.jobs.next_serial();
         self.timers.listed_jobs += job.count();
         let (array, cancel) = (job.array(), self.workload.jobs[job.id].cancel);
@@ -204,172 +200,5 @@ impl Controller<'_> {
         }
         self.touch();
         key
-    }
-
-    /// Slurm tries every new job at once. Only `salloc` and `srun` may start; for the others it decides the first reason.
-    fn first_trial(&mut self, key: JobKey) {
-        let independent = self.jobs[key].member == Member::Single && self.is_independent(key);
-        if !self.jobs.is_waiting(key) {
-            return;
-        }
-        if self.jobs[key].submit < self.now {
-            self.accrue(key);
-        }
-        if !self.jobs[key].held {
-            self.assign_priority(key);
-        }
-        let (job, scheduler) = (&self.jobs[key], &self.site.scheduler);
-        let interactive = job.request.options.client != Client::Sbatch;
-        let deferred =
-            scheduler.defer || scheduler.defer_batch && !interactive || self.recently_ended().next().is_some();
-        let at_the_head = independent && !deferred && !self.has_someone_ahead(key);
-        let job = &self.jobs[key];
-        let drawn = job.reservations.is_empty() && self.reservations.any_magnetic();
-        let may_start = interactive && at_the_head && job.deadline.is_none() && !drawn;
-        if independent && !deferred && !at_the_head && job.status.code == Reason::None {
-            self.jobs[key].status.set(Reason::Priority);
-        }
-        if !self.jobs[key].held {
-            self.try_each_way(key, may_start);
-        }
-    }
-
-    fn try_each_way(&mut self, key: JobKey, may_start: bool) {
-        let (mut code, available) = (None, self.cluster.available.clone());
-        for position in 0..self.jobs[key].ways.len() {
-            let job = &self.jobs[key];
-            let way = job.ways[position];
-            let obstacle = way.choice.obstacle(&self.site, &self.matcher, job.time_limit, way.qos, true);
-            if matches!(obstacle, Some(Reason::PartitionConfig | Reason::PartitionNodeLimit)) {
-                code = code.or(Some(Reason::PartitionConfig));
-                continue;
-            }
-            let mut entry = self.entry(key, position, job.reservations.first().copied());
-            entry.shape = way.choice.preferred.unwrap_or(entry.shape);
-            let conditions = Conditions { at_submission: true, ..Conditions::new(&available, job.time_limit) };
-            let outcome = if may_start && obstacle.is_none() {
-                self.try_to_start(&entry, &conditions, Pass::Submit).map(drop)
-            } else {
-                self.test_only(&entry, &conditions)
-            };
-            code = match outcome {
-                Ok(()) => obstacle.filter(|&reason| reason == Reason::PartitionDown),
-                Err(Failure::Busy) => Some(Reason::Resources),
-                Err(Failure::Reservation) => Some(Reason::Reservation),
-                Err(Failure::Impossible) => continue,
-                Err(_) => None,
-            };
-            if outcome.is_ok() || !may_start {
-                break;
-            }
-        }
-        if let Some(code) = code.filter(|_| self.jobs.is_waiting(key)) {
-            // The code is overwritten but a description stays, and squeue prefers the description.
-            let status = &mut self.jobs[key].status;
-            status.shown = if status.shown == status.code { code } else { status.shown };
-            status.code = code;
-        }
-    }
-
-    /// Whether an eligible job that competes for the same nodes outranks this new one.
-    ///
-    /// Slurm looks through the jobs from the oldest until it finds one, and renews the eligibility of those that it passes.
-    fn has_someone_ahead(&mut self, key: JobKey) -> bool {
-        self.wake_jobs();
-        let is_stale =
-            |job: &Job| job.unsettled && (!job.independent || job.throttle().is_some() || !job.reservations.is_empty());
-        let mut stale = self.unsettled.clone();
-        stale.retain(|&other| other != key && self.jobs.is_waiting(other) && is_stale(&self.jobs[other]));
-        let others = self.waiting.iter().filter(|&&other| other != key).map(|&other| &self.jobs[other]);
-        let mut ahead =
-            others.filter(|other| other.independent && !is_stale(other) && self.is_ahead(other, &self.jobs[key]));
-        if stale.is_empty() {
-            return ahead.next().is_some();
-        }
-        let oldest = ahead.map(|other| other.serial).min();
-        stale.retain(|&other| oldest.is_none_or(|oldest| self.jobs[other].serial < oldest));
-        stale.sort_unstable_by_key(|&other| self.jobs[other].serial);
-        stale.dedup();
-        for other in stale {
-            let before = self.jobs[other].status;
-            let independent = self.is_in_line(&self.jobs[other]) && self.is_independent(other);
-            self.note_reason(other, before);
-            if independent && self.is_ahead(&self.jobs[other], &self.jobs[key]) {
-                return true;
-            }
-        }
-        oldest.is_some()
-    }
-
-    fn is_in_line(&self, job: &Job) -> bool {
-        let (code, min_age) = (job.status.code, self.site.scheduler.min_age_to_reserve);
-        !(job.held || code.is_limit() || code.lapses_with_partition() || code == Reason::NodeNotAvailable)
-            && (min_age == 0 || job.begin.is_some_and(|begin| self.now - begin >= min_age))
-    }
-
-    fn is_ahead(&self, other: &Job, job: &Job) -> bool {
-        let partitions = |job: &'_ Job| -> SmallVec<[&Partition; 2]> {
-            job.request.choices.iter().map(|choice| &self.site.partitions[choice.partition]).collect()
-        };
-        let (ours, theirs) = (partitions(job), partitions(other));
-        let own_rank = (ours.iter().map(|partition| partition.tier).min(), Some(job.priority));
-        let their_rank =
-            (theirs.iter().map(|partition| partition.tier).max(), other.ways.iter().map(|way| way.priority).min());
-        (their_rank >= own_rank || job.reservations.is_empty() && !other.reservations.is_empty())
-            && self.is_in_line(other)
-            && self.compete_for_reserved_nodes(job, other)
-            && ours.iter().any(|ours| theirs.iter().any(|theirs| ours.nodes.overlaps(&theirs.nodes)))
-    }
-
-    /// Puts the jobs that were running when the run opens back on their nodes, and lists them. Any that do not fit wait.
-    fn restore_running_jobs(&mut self) -> Result<Vec<JobId>, RunError> {
-        let workload = self.workload;
-        if workload.already_running.is_empty() {
-            return Ok(Vec::new());
-        }
-        let names: rustc_hash::FxHashMap<String, _> =
-            self.site.each_node().map(|(id, node)| (node.name.clone(), id)).collect();
-        let mut restored = Vec::new();
-        for AlreadyRunning { job: id, start, nodes } in &workload.already_running {
-            let Ok(admitted) = self.admission.admit(&self.site, workload, *id, &mut self.matcher)? else { continue };
-            let job = self.new_job(*id, admitted);
-            let known = NodeSet::of(names.len(), nodes.iter().filter_map(|name| names.get(name).copied()));
-            let choice = job.ways[0].choice;
-            let pinned = (!known.is_empty()).then(|| self.matcher.pinned_to(choice.shape, &known));
-            let available = self.cluster.available.clone();
-            let placement = pinned.into_iter().chain([choice.shape]).find_map(|shape| {
-                let nodes = self.matcher.shape(shape).suitable.and(&available).without(&self.cluster.held_whole);
-                self.matcher.place(&crate::matcher::Attempt::new(shape, &nodes), &self.cluster.usage).ok()
-            });
-            if let Some(placement) = placement.filter(|_| job.member == Member::Single) {
-                let key = self.accept(job);
-                self.assign_priority(key);
-                let (entry, limit) = (self.entry(key, 0, None), self.jobs[key].time_limit);
-                self.launch(&entry, placement, limit, Pass::Earlier, *start);
-                restored.push(*id);
-            }
-        }
-        restored.sort_unstable();
-        Ok(restored)
-    }
-
-    /// `scancel`, or the end of the patience of `--immediate`.
-    pub(super) fn cancel(&mut self, due: Due, array: Option<ArrayId>) {
-        let members = array.map_or_else(|| vec![due.key], |array| self.jobs.arrays[array].members.clone());
-        let asked_for = self.workload.jobs[due.id].cancel.filter(|&time| time > self.now);
-        let gives_up = asked_for.is_some() || self.workload.jobs[due.id].cancel.is_none();
-        for key in members {
-            match self.jobs.get(key).filter(|job| job.id == due.id).map(|job| &job.phase) {
-                Some(Phase::Waiting) => self.drop_waiting_job(key, State::Cancelled),
-                Some(_) if gives_up => {
-                    asked_for.into_iter().for_each(|time| self.events.schedule(time, Event::Cancel(due, array)));
-                }
-                Some(Phase::Running(_)) => self.stop(key, State::Cancelled),
-                Some(Phase::Leaving { requeued: true, .. }) => {
-                    self.events.schedule(self.now + 1, Event::Cancel(due, array))
-                }
-                Some(Phase::Leaving { .. }) | None => {}
-            }
-        }
     }
 }

@@ -86,11 +86,9 @@ impl Vision {
         shares.iter().for_each(|share| self.alter(cluster, share.node).add(share));
     }
 
-    /// The nodes that are not as they really are.
-    pub fn changed(&self) -> NodeSet {
-        let mut changed = self.emptied.clone();
-        changed.unite(&self.altered);
-        changed
+    /// Whether none of these nodes has a job as they are imagined.
+    pub fn leaves_empty(&self, cluster: &Cluster, nodes: &NodeSet) -> bool {
+        !nodes.overlaps(&self.altered) && nodes.and(&cluster.busy).is_subset(&self.emptied)
     }
 }
 
@@ -120,7 +118,13 @@ impl Room {
         if view.cluster.shares_cores || matcher.shape(shape).shares_cores {
             return nodes.clone();
         }
-        nodes.without(&view.cluster.full.without(&view.vision.changed()))
+        let mut left = nodes.clone();
+        let (full, emptied, altered) =
+            (view.cluster.full.words(), view.vision.emptied.words(), view.vision.altered.words());
+        for (index, word) in left.words_mut().iter_mut().enumerate() {
+            *word &= !full[index] | emptied[index] | altered[index];
+        }
+        left
     }
 
     #[inline]

@@ -43,6 +43,7 @@ enum Step {
     Batch,
 }
 
+#[derive(Clone)]
 pub(super) struct Estimate {
     /// `None` where the job fits as soon as the question allows.
     pub start: Option<SimTime>,
@@ -58,11 +59,13 @@ impl Controller<'_> {
             let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
             let estimates = each.iter().filter(|nodes| nodes.len() >= fewest);
             return estimates
-                .filter_map(|nodes| self.estimate_on(Question { nodes, ..question }))
+                .filter_map(|nodes| self.recall_estimate(Question { nodes, ..question }, Self::estimate_on))
                 .min_by_key(|found| found.start);
         }
-        let alone = tries_alone.then(|| self.estimate_on(Question { no_sharing: true, ..question })).flatten();
-        alone.or_else(|| self.estimate_on(question))
+        let alone = tries_alone
+            .then(|| self.recall_estimate(Question { no_sharing: true, ..question }, Self::estimate_on))
+            .flatten();
+        alone.or_else(|| self.recall_estimate(question, Self::estimate_on))
     }
 
     fn estimate_on(&mut self, question: Question<'_>) -> Option<Estimate> {
@@ -147,25 +150,23 @@ impl Controller<'_> {
         let nodes = if may_skip { &room.nodes } else { question.nodes };
         let prefers_busy =
             step == Step::Batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
-        let attempt = Attempt {
-            completing: (step == Step::Present && !self.cluster.completing.is_empty())
-                .then_some(&self.cluster.completing),
-            prefer_busy: prefers_busy.then_some(&self.cluster.busy),
-            sequel: match step {
-                Step::Present | Step::Cleared { repeats: false } => Sequel::Fresh,
-                Step::Cleared { repeats: true } => Sequel::Repeat,
-                Step::Batch => Sequel::Next,
-            },
-            no_sharing: question.no_sharing,
-            ..Self::attempt(&self.cluster, question.shape, nodes, question.switches_waived)
+        let run = |this: &mut Self| {
+            let cluster = &this.cluster;
+            let attempt = Attempt {
+                completing: (step == Step::Present && !cluster.leaving.is_empty()).then_some(&cluster.completing),
+                prefer_busy: prefers_busy.then_some(&cluster.busy),
+                sequel: match step {
+                    Step::Present | Step::Cleared { repeats: false } => Sequel::Fresh,
+                    Step::Cleared { repeats: true } => Sequel::Repeat,
+                    Step::Batch => Sequel::Next,
+                },
+                no_sharing: question.no_sharing,
+                ..Self::attempt(cluster, question.shape, nodes, question.switches_waived)
+            };
+            this.matcher.choose_nodes(&attempt, &this.vision.over(cluster)).ok()
         };
-        let trial = self.matcher.choose_nodes(&attempt, &self.vision.over(&self.cluster)).ok()?;
-        self.note_trial(
-            question.entry.job,
-            trial.cpus,
-            self.counts_distinct_nodes(question.entry).then_some(&trial.nodes),
-        );
-        Some(trial)
+        let trial = if may_skip && !prefers_busy { self.recall_trial(question, nodes, run) } else { run(self) };
+        trial.inspect(|trial| self.note_estimate(question.entry, trial))
     }
 
     /// Releases the remaining jobs in order of their ends, in ever wider batches, with a trial after each.

@@ -2,6 +2,7 @@
 
 mod estimate;
 mod plan;
+mod recall;
 mod relevance;
 mod table;
 
@@ -10,6 +11,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use self::plan::{Turn, Verdict};
+use self::recall::Recall;
 use self::relevance::Lookahead;
 use self::table::Table;
 use super::Controller;
@@ -30,6 +32,7 @@ pub(super) struct Planner {
     /// How long the last cycle took on a busy controller.
     took: Seconds,
     spare_table: Table,
+    recall: Recall,
     /// By shape, the fewest and the most CPUs that a trial can give.
     cpu_ranges: Vec<Option<(u32, u32)>>,
     /// Whether an observer wants cycles run in full, with their claims kept.
