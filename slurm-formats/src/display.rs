@@ -30,7 +30,7 @@ pub fn reason(site: &Site, node_lists: &[NodeSet], reason: Reason) -> Cow<'stati
         Reason::NodesDown(list) => {
             format!("{}:{}", reason.words(), hostlist::of_nodes(site, node_lists[list as usize].iter())).into()
         }
-        _ => reason.words(),
+        _ => reason.description(site).map_or_else(|| reason.words(), Cow::Owned),
     }
 }
 
