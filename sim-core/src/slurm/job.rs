@@ -69,6 +69,8 @@ pub(super) struct Job {
     pub split_in_pass: u64,
     /// When a pass first refused it for spanning too many switches.
     pub switch_wait_since: Option<SimTime>,
+    /// Whether the queue lists it among the jobs whose reason a pass may change from behind a blocked one.
+    pub sensitive: bool,
     /// Whether the queue has its entries.
     pub queued: bool,
     /// Whether nothing but its partitions held it back when it was last looked at.
@@ -243,6 +245,11 @@ impl Job {
 
     pub fn count(&self) -> u32 {
         self.task_indexes().len().max(1) as u32
+    }
+
+    /// Whether a pass may write its reason even behind a blocked job: it shows none yet, or copies another task's.
+    pub fn is_sensitive(&self) -> bool {
+        matches!(self.status.code, Reason::None | Reason::Resources) || self.array().is_some()
     }
 
     pub fn throttle(&self) -> Option<u32> {

@@ -81,6 +81,7 @@ impl Controller<'_> {
             if !status.code.is_everyday() || !job.queued {
                 self.unsettle(key);
             }
+            self.note_if_sensitive(key);
             self.note_change();
             self.log_reason_later(key);
         }

@@ -13,7 +13,7 @@ impl Controller<'_> {
     pub(super) fn join_waiting(&mut self, key: JobKey) {
         let job = &mut self.jobs[key];
         (job.phase, job.roster_position) = (Phase::Waiting, self.waiting.len() as u32);
-        (job.queued, job.unsettled, job.status.rewritten) = (false, false, false);
+        (job.queued, job.sensitive, job.unsettled, job.status.rewritten) = (false, false, false, false);
         self.timers.deadlines += u32::from(job.deadline.is_some());
         self.waiting.push(key);
         self.unsettle(key);

@@ -30,6 +30,8 @@ struct Progress {
     examined: u32,
     starts: u32,
     failed_task: FailedTask,
+    /// Looked up once every partition is blocked.
+    last_sensitive: Option<Option<Entry>>,
 }
 
 /// The array entry that failed last: the same array's next tasks are not tried in the same way.
@@ -83,6 +85,7 @@ impl Controller<'_> {
             examined: 0,
             starts: 0,
             failed_task: FailedTask::default(),
+            last_sensitive: None,
         };
         for job in self.recently_ended() {
             let Phase::Leaving { nodes, .. } = &job.phase else { continue };
@@ -102,10 +105,22 @@ impl Controller<'_> {
             }
             self.copy_failed_task_reason(entry, &progress.failed_task);
             self.note_reason(entry.job, before);
-            if matches!(next, Next::Stop) {
+            if matches!(next, Next::Stop) || self.rest_is_settled(entry, &mut progress) {
                 break;
             }
         }
+    }
+
+    /// Whether the entries after this one would all wait behind a blocked job, with the reasons that they have.
+    fn rest_is_settled(&mut self, entry: &Entry, progress: &mut Progress) -> bool {
+        if progress.last_sensitive.is_none() {
+            // Such entries wake backfill, so one of them must have done that already.
+            if self.options.plain || !self.shortcuts.touched || !self.queue.is_all_behind(&progress.blocked) {
+                return false;
+            }
+            progress.last_sensitive = Some(self.last_sensitive_entry());
+        }
+        progress.last_sensitive.flatten().is_none_or(|last| !entry.comes_before(&last))
     }
 
     /// A task that was skipped shows the reason of the one that failed.

@@ -53,6 +53,10 @@ impl Entry {
         self.rank.priority.0
     }
 
+    pub fn comes_before(&self, other: &Self) -> bool {
+        self.rank < other.rank
+    }
+
     /// Whether this is still the entry of that job, whose slot may have been used again since.
     pub fn belongs_to(&self, job: &Job) -> bool {
         self.rank.number == job.number && job.is_waiting()
@@ -70,8 +74,10 @@ pub(super) struct Queue {
     /// Whether preemption compares entries in a way that no sort key can stand for.
     tangled: bool,
     /// How many entries each partition has, and how many have a reservation.
-    pub per_partition: Vec<u32>,
+    per_partition: Vec<u32>,
     pub with_reservation: u32,
+    /// Includes every queued job that [`Job::is_sensitive`].
+    sensitive: Vec<JobKey>,
 }
 
 impl Queue {
@@ -89,6 +95,13 @@ impl Queue {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    /// Whether the passes walk it by rank, and each entry's partition is among the blocked ones.
+    pub fn is_all_behind(&self, blocked: &[bool]) -> bool {
+        !self.tangled
+            && self.with_reservation == 0
+            && self.per_partition.iter().zip(blocked).all(|(&entries, &blocked)| blocked || entries == 0)
     }
 
     fn count(&mut self, entry: &Entry, change: i32) {
@@ -187,8 +200,33 @@ impl Controller<'_> {
     pub(super) fn enqueue(&mut self, key: JobKey) {
         if !std::mem::replace(&mut self.jobs[key].queued, true) {
             self.entries_of(key).into_iter().for_each(|entry| self.queue.insert(entry));
+            self.note_if_sensitive(key);
             self.note_change();
         }
+    }
+
+    pub(super) fn note_if_sensitive(&mut self, key: JobKey) {
+        let job = &mut self.jobs[key];
+        if job.is_sensitive() && !std::mem::replace(&mut job.sensitive, true) {
+            self.queue.sensitive.push(key);
+        }
+    }
+
+    /// The last entry, by rank, of a job whose reason a pass may change although its partition is blocked.
+    pub(super) fn last_sensitive_entry(&mut self) -> Option<Entry> {
+        let mut keys = std::mem::take(&mut self.queue.sensitive);
+        keys.sort_unstable();
+        keys.dedup();
+        keys.retain(|&key| {
+            let stays = self.jobs.get(key).is_some_and(|job| job.queued && job.is_sensitive());
+            if self.jobs.get(key).is_some() {
+                self.jobs[key].sensitive = stays;
+            }
+            stays
+        });
+        let last = keys.iter().flat_map(|&key| self.entries_of(key)).max_by_key(|entry| entry.rank);
+        self.queue.sensitive = keys;
+        last
     }
 
     /// Withdraws a job's entries. This must come before any change to what they are ranked by.
@@ -207,7 +245,7 @@ impl Controller<'_> {
         self.queue = Queue::new(&self.site);
         for position in 0..self.waiting.len() {
             let key = self.waiting[position];
-            self.jobs[key].queued = false;
+            (self.jobs[key].queued, self.jobs[key].sensitive) = (false, false);
             self.unsettle(key);
         }
         self.note_change();

@@ -152,6 +152,7 @@ impl Controller<'_> {
             split_in_pass: 0,
             switch_wait_since: None,
             queued: false,
+            sensitive: false,
             independent: false,
             roster_position: 0,
             unsettled: false,
