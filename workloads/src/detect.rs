@@ -73,7 +73,11 @@ fn header(line: &str, next: &str) -> Option<Layout> {
     }
     let in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '"' | ' ');
     let separator = line.trim_start_matches(|c| !in_name(c)).split(in_name).find(|between| !between.is_empty())?;
-    Some(Layout { columns: line.split(separator).map(name).collect(), cells: separated_by(separator) })
+    let cells = match separator.as_bytes() {
+        &[byte] if line.starts_with('"') => Cells::Quoted(byte),
+        _ => separated_by(separator),
+    };
+    Some(Layout { columns: line.split(separator).map(name).collect(), cells })
 }
 
 fn separated_by(separator: &str) -> Cells {

@@ -35,6 +35,8 @@ fn every_form_gives_the_same_job() {
         assert_eq!(jobs(&read(&format!("{names}\n{row}\n"))), expected, "{separator}");
         assert_eq!(jobs(&read(&format!("{names}{separator}\n{row}{separator}\n"))), expected, "{separator}");
     }
+    let quoted = |text: &str| format!("\"{}\"\n", joined("\"|\"", text));
+    assert_eq!(jobs(&read(&(quoted(names) + &quoted(row)))), expected);
     let padded = |text: &str| text.split('|').map(|cell| format!("{cell:>20} ")).collect::<String>().replace('^', "|");
     let fixed = format!("{}\n{}\n{}\n", padded(names), "-------------------- ".repeat(8), padded(row));
     assert_eq!(jobs(&read(&fixed)), expected);
