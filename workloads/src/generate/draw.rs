@@ -21,6 +21,7 @@ const ROUND_LIMITS: [Seconds; 11] = [5, 10, 15, 30, 60, 120, 240, 360, 480, 720,
 
 /// The random streams, one per purpose.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 enum Stream {
     Jobs = 1 << 33,
     Times,
