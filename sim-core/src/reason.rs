@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::site::{Access, Command};
-use crate::{AssocId, PartitionId, QosId, Site};
+use crate::{PartitionId, QosId, Site};
 
 /// A pending reason.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,9 +46,6 @@ pub enum Reason {
     QosUsageThreshold,
     /// The partition's `AllowQos` or `DenyQos` keeps out this QOS.
     QosNotAllowed(PartitionId, QosId),
-    /// The partition's `AllowAccounts` or `DenyAccounts` keeps out this association's account.
-    AccountNotAllowed(PartitionId, AssocId),
-    GroupNotAllowed,
     Limit(LimitReached),
 }
 
@@ -131,25 +128,16 @@ impl Reason {
 
     /// The sentence that squeue prints in place of [`Reason::words`], for the reasons that name something of the site's.
     pub fn description(self, site: &Site) -> Option<String> {
-        let barred = |kind: &str, partition: PartitionId, access: &Access, name: &str| {
-            let (verb, list, link) = match access {
-                Access::All => return None,
-                Access::Allow(list) => ("allows", list.join(","), "not"),
-                Access::Deny(list) => ("denies", list.join(","), "including"),
-            };
-            let partition = &site.partitions[partition].name;
-            Some(format!("Job's {kind} not permitted to use this partition ({partition} {verb} {list} {link} {name})"))
-        };
         match self {
-            Self::QosNotAllowed(partition, qos) => barred(
-                "QOS",
-                partition,
-                &site.partitions[partition].qos_access,
-                &site.accounting.qos.get(qos.index())?.name,
-            ),
-            Self::AccountNotAllowed(partition, association) => {
-                let account = &site.accounting.associations.get(association.index())?.account;
-                barred("account", partition, &site.partitions[partition].accounts, account)
+            Self::QosNotAllowed(partition, qos) => {
+                let (partition, qos) = (&site.partitions[partition], &site.accounting.qos.get(qos.index())?.name);
+                let (verb, list, link) = match &partition.qos_access {
+                    Access::All => return None,
+                    Access::Allow(list) => ("allows", list.join(","), "not"),
+                    Access::Deny(list) => ("denies", list.join(","), "including"),
+                };
+                let partition = &partition.name;
+                Some(format!("Job's QOS not permitted to use this partition ({partition} {verb} {list} {link} {qos})"))
             }
             Self::ReservationGone(command) => match site.commands.get(command as usize)? {
                 (_, Command::Reserve(reservation)) => Some(format!("Reservation {} was deleted", reservation.name)),
@@ -209,7 +197,6 @@ impl Reason {
             Self::MaxMemPerLimit => "MaxMemPerLimit",
             Self::QosUsageThreshold => "QOSUsageThreshold",
             Self::QosNotAllowed(..) => "QOSNotAllowed",
-            Self::AccountNotAllowed(..) | Self::GroupNotAllowed => "AccountNotAllowed",
             Self::Limit(limit) => return Cow::Owned(limit.words()),
         })
     }

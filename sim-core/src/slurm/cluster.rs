@@ -25,6 +25,7 @@ pub(super) struct Resident {
     pub share: u32,
     pub end: SimTime,
     pub user: UserId,
+    pub computes: bool,
     pub whole_node: bool,
     pub exclusive_user: bool,
 }
@@ -61,6 +62,8 @@ pub(super) struct Cluster {
     pub busy: NodeSet,
     pub full: NodeSet,
     pub held_whole: NodeSet,
+    /// The busy nodes, less those whose jobs an administrator has all suspended.
+    pub computing: NodeSet,
     pub owned: NodeSet,
     /// Nodes whose usage has changed since an observer last cleared this.
     pub changed: NodeSet,
@@ -96,6 +99,7 @@ impl Cluster {
             busy: none.clone(),
             full: none.clone(),
             held_whole: none.clone(),
+            computing: none.clone(),
             owned: none.clone(),
             changed: none.clone(),
             leaving: Vec::new(),
@@ -122,12 +126,15 @@ impl Cluster {
     }
 
     pub fn occupy(&mut self, job: JobKey, serial: u64, user: UserId, stay: &Stay) {
-        let (end, whole_node, exclusive_user) = (stay.planned_end, stay.whole_node, stay.exclusive_user);
+        let computes = !stay.gives_up_cores();
+        let (end, whole_node, exclusive_user) = (stay.planned_end, stay.whole_node && computes, stay.exclusive_user);
         self.by_end.insert(Running { end, serial, job });
         self.changes += 1;
         for (position, share) in stay.placement.shares.iter().enumerate() {
             self.usage[share.node].add(share);
-            if stay.gives_up_cores() {
+            if computes {
+                self.computing.insert(share.node);
+            } else {
                 self.usage[share.node].suspend(share);
             }
             self.residents[share.node].push(Resident {
@@ -135,6 +142,7 @@ impl Cluster {
                 share: position as u32,
                 end,
                 user,
+                computes,
                 whole_node,
                 exclusive_user,
             });
@@ -159,6 +167,7 @@ impl Cluster {
             release(&mut self.usage[node], stay, share);
             residents.retain(|resident| resident.job != job);
             self.busy.set(node, !residents.is_empty());
+            self.computing.set(node, residents.iter().any(|resident| resident.computes));
             self.ends[node] = residents.iter().map(|resident| resident.end).fold(NO_ENDS, spanning);
             self.changed.insert(node);
             self.full.set(node, self.usage[node].is_full());

@@ -37,13 +37,13 @@ impl Controller<'_> {
             |group: &String| accounting.groups.iter().any(|(name, members)| name == group && !members.contains(user));
         let bars_group =
             matches!(&partition.groups, Access::Allow(groups) if user != "root" && groups.iter().all(is_outside));
-        (job.ways[entry.way()].qos.filter(bars_qos).map(|qos| Reason::QosNotAllowed(entry.partition, qos)))
-            .or_else(|| {
-                job.association
-                    .filter(bars_account)
-                    .map(|association| Reason::AccountNotAllowed(entry.partition, association))
-            })
-            .or(bars_group.then_some(Reason::GroupNotAllowed))
+        let barred_qos = job.ways[entry.way()].qos.filter(bars_qos);
+        (barred_qos.map(|qos| Reason::QosNotAllowed(entry.partition, qos))).or((job
+            .association
+            .as_ref()
+            .is_some_and(bars_account)
+            || bars_group)
+            .then_some(Reason::PartitionConfig))
     }
 
     pub(super) fn check_access(&mut self, entry: &Entry) -> Result<(), Failure> {

@@ -157,7 +157,7 @@ impl Controller<'_> {
         let mut open = reachable.without(&cluster.completing);
         let preempts = self.site.preemption.by.is_some() || self.site.preemption.gang;
         if !preempts && !shape.sharing_allowed {
-            open.subtract(&cluster.busy);
+            open.subtract(&cluster.computing);
         }
         let busy_anyway = open != reachable;
         let before_sharing = open.clone();
