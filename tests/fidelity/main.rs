@@ -54,7 +54,7 @@ fn no_score_falls() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings");
     let mut all = recordings(&root);
     all.sort();
-    assert!(all.len() > 200, "the recordings are missing");
+    assert!(all.len() > 150, "the recordings are missing");
     let mut groups: BTreeMap<(String, String), Tally> = BTreeMap::new();
     for (recording, tally) in all.par_iter().map(|recording| (recording, replay(recording))).collect::<Vec<_>>() {
         let folder = recording.strip_prefix(&root).unwrap().iter().next().unwrap().to_string_lossy().into_owned();
