@@ -40,6 +40,8 @@ pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> (Vec<Out
     }
     let (simulated, queues) = (simulated_use(comparison), queues(comparison));
     let whole = Span::of_run(&comparison.case.trace.workload, &comparison.recorded.schedule);
+    // With the nodes back, the replay may be over before the outage is.
+    let replayed = Span::of_run(&comparison.case.trace.workload, &comparison.simulated.schedule);
     let is_too_fast = |name: &str| gaps.iter().any(|gap| gap.is_partition() && gap.name == name && gap.is_too_fast());
     let mut idle: Vec<(Span, NodeId)> = Vec::new();
     for (node, _) in site.each_node() {
@@ -52,7 +54,7 @@ pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> (Vec<Out
         let is_suspect = |gap: &Span| {
             let most_of = |spans: &Spans| 2 * spans.overlap(*gap) > gap.seconds();
             gap.seconds() >= SHORTEST.max(whole.seconds() / LEAST_PART)
-                && most_of(&simulated[node])
+                && 2 * simulated[node].overlap(*gap) > gap.within(replayed).seconds()
                 && (gap.seconds() > whole.seconds() / MOST_PART_KEPT || !most_of(&awaited[node]))
                 && own_queues().any(|(_, queue)| most_of(queue))
         };
