@@ -90,11 +90,15 @@ pub(super) fn of_refusal(terms: &Terms<'_>, submission: &Submission, user: &str,
             format!("The flags of QOS {} keep it for reservations or for a partition.", qos(*id))
         }
         Cause::FewerTasksThanNodes { tasks, nodes } => {
-            format!(
-                "Each node needs a task, and the job has {} for {}.",
-                counted((*tasks).into(), "task"),
-                counted((*nodes).into(), "node")
-            )
+            let named = submission.options.partitions.first();
+            let partition = named.map_or(site.default_partition, |name| site.partition_named(name));
+            match partition.filter(|&id| site.partitions[id].min_nodes == *nodes) {
+                Some(id) => of_breach(terms, submission, id, Breach::Tasks { asked: *tasks, limit: *nodes }),
+                None => format!(
+                    "Each node needs a task, and the job has {} for {nodes} nodes.",
+                    counted((*tasks).into(), "task")
+                ),
+            }
         }
         Cause::Limit(breach) if breach.in_use == 0 && breach.limit.rule != Rule::Minimum => {
             format!(
@@ -142,7 +146,7 @@ fn of_error(terms: &Terms<'_>, submission: &Submission, user: &str, error: &Subm
             format!("{} knows GPUs per node only.", terms.setting("SelectType", "select/linear"))
         }
         SubmitError::Dependency => format!(
-            "It depends on how a job ended that the controller does not know. A job is forgotten {} seconds after its end.",
+            "It depends on how a job ended that the controller does not know. A job is forgotten once its end is older than {}, and a late afterok is then refused, never dropped.",
             terms.setting("MinJobAge", site.scheduler.min_job_age)
         ),
         SubmitError::InvalidTimeLimit if options.deadline.is_some() => {

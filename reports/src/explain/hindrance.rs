@@ -95,7 +95,7 @@ impl Narrator<'_> {
                 let preemption = &terms.site.preemption;
                 let unreclaimed = (preemption.by.is_some() && !preemption.reclaim_licences)
                     .then(|| "Preemption frees nodes only: without PreemptParameters=reclaim_licenses, no job is preempted for a licence.".to_owned());
-                let short = format!("It needs {asked} of the {total} licences {} and lacks {lacking}: they are held by {held}.", terms.placed(name, "Licenses"));
+                let short = format!("It needs {asked} of the {total} licences of {} and lacks {lacking}: they are held by {held}.", terms.placed(name, "Licenses"));
                 [short].into_iter().chain(unreclaimed).collect()
             }
             Hindrance::Reservation(name, span) if span.start > moment.time => vec![
@@ -132,7 +132,7 @@ impl Narrator<'_> {
                 .map(|demand| demand.size.min_nodes)
                 .filter(|&needed| needed as usize > with_room.len());
             let problem = needs.map_or_else(
-                || "not enough for all of it, or not connected as it needs".to_owned(),
+                || "and that did not add up to the whole job".to_owned(),
                 |needed| format!("and it needs {needed} nodes"),
             );
             lines.push(format!("Only {} had room for a part of it, {problem}.", self.terms.nodes(with_room)));
@@ -252,7 +252,7 @@ impl Narrator<'_> {
         })?;
         let (label, lead) = (self.label(nearest.id), self.lead(nearest, &moment.rank));
         Some(match moment.jobs_ahead {
-            1 => format!("Job {label} was ahead of it: {lead}."),
+            1 => format!("Job {label} was ahead of it, as it {lead}."),
             jobs => format!(
                 "{} were ahead of it, led by {}. Job {label} {lead}.",
                 counted(jobs, "job"),

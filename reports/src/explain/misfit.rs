@@ -92,20 +92,20 @@ fn needs(terms: &Terms<'_>, misfit: &Misfit) -> String {
     };
     let amounts =
         listed((misfit.gpus > 0).then(|| gpus(misfit.gpus)).into_iter().chain([format!("{}{how}", cpus(misfit.cpus))]));
-    format!("The job needs {amounts} {} of {}.", node_count(terms, demand), terms.partition(demand.partition))
+    format!("The job needs {amounts}{} in {}.", node_count(terms, demand), terms.partition(demand.partition))
 }
 
 fn node_count(terms: &Terms<'_>, demand: &Demand) -> String {
     let (size, partition) = (demand.size, &terms.site.partitions[demand.partition]);
     match (size.min_nodes, size.max_nodes) {
-        (1, 1) => "on one node".to_owned(),
-        (least, most) if least >= most => format!("on {least} nodes"),
+        (1, 1) => " on one node".to_owned(),
+        (least, most) if least >= most => format!(" on {least} nodes"),
         (_, most) if partition.max_nodes == Some(most) => {
-            format!("within {}", terms.of_partition(demand.partition, "MaxNodes", most))
+            format!(" within {}", terms.of_partition(demand.partition, "MaxNodes", most))
         }
-        (least, most) if (most as usize) < partition.nodes.len() => format!("on {least} to {most} nodes"),
-        (1, _) => "on any nodes".to_owned(),
-        (least, _) => format!("on at least {least} nodes"),
+        (least, most) if (most as usize) < partition.nodes.len() => format!(" on {least} to {most} nodes"),
+        (1, _) => String::new(),
+        (least, _) => format!(" on at least {least} nodes"),
     }
 }
 

@@ -1,7 +1,8 @@
 //! One node's verdict on a request, in words.
 
 use sim_core::matcher::{Demand, Diagnosis, MemoryCap, Miss, Origin, Unsuitable};
-use sim_core::site::{MemoryRule, Node, Unit};
+use sim_core::site::{MemoryRule, Node, OverSubscribe, Unit};
+use sim_core::workload::Exclusive;
 use sim_core::{Mib, NodeId};
 
 use super::terms::{Terms, cpus, gpus, listed, mb};
@@ -196,9 +197,16 @@ impl Meeting<'_> {
         let (terms, demand) = (self.terms, self.demand);
         let usable = |amount: u32| match self.fewer_cpus() {
             _ if capped => String::new(),
+            // The matcher counts only CPUs that make up whole tasks.
+            reasons if self.empty && amount == 0 => {
+                let others: String = reasons.iter().map(|reason| format!("; {reason}")).collect();
+                format!(", but {}{others}", self.has(self.hardware().usable_cpus()))
+            }
             reasons if reasons.is_empty() || !self.empty => format!(", but {}", self.has(amount)),
             reasons => format!(", but can use {amount}, because {}", reasons.join("; ")),
         };
+        let whole = demand.exclusive == Some(Exclusive::Node) || demand.rules.oversubscribe == OverSubscribe::Exclusive;
+        let all_of = |is_all: bool| if whole && is_all { "a whole-node job is charged for all " } else { "" };
         match miss {
             Miss::NotWhole => "the job needs the whole node, and part of it is taken".to_owned(),
             Miss::Unshared => "a job there does not share the node".to_owned(),
@@ -215,13 +223,7 @@ impl Meeting<'_> {
                 format!("the job needs {} ({}), but {}", mb(needed), terms.memory(demand), self.has_memory(free))
             }
             Miss::MemoryForCpus { cpus: count, per_cpu, free } => {
-                let whole = demand.exclusive.is_some()
-                    || demand.rules.oversubscribe == sim_core::site::OverSubscribe::Exclusive;
-                let all = if whole && count == self.hardware().usable_cpus() {
-                    "a whole-node job is charged for all its "
-                } else {
-                    ""
-                };
+                let all = all_of(count == self.hardware().usable_cpus());
                 format!(
                     "{all}{} × {} = {}, but {}",
                     cpus(count),
@@ -237,7 +239,7 @@ impl Meeting<'_> {
                     ""
                 };
                 format!(
-                    "{} × {} = {}, but {}{overrides}",
+                    "{}{} × {} = {}, but {}{overrides}", all_of(count == u64::from(self.hardware().gpus())),
                     gpus(count),
                     terms.memory_per_gpu(demand),
                     mb(per_gpu * count),
@@ -280,6 +282,9 @@ impl Meeting<'_> {
             Miss::Gres { request, needed, free } => {
                 format!("the job needs {} on a node, but {}", self.gres(request, needed), self.has(free))
             }
+            Miss::Binding { .. } if self.empty => self.binding().unwrap_or_else(|| {
+                "with binding enforced Slurm finds no cores to go with the GPUs, which gres.conf ties to no single socket".to_owned()
+            }),
             Miss::Binding { .. } => {
                 self.binding().unwrap_or_else(|| "the free cores are not on the sockets of the free GPUs".to_owned())
             }
@@ -298,7 +303,7 @@ impl Meeting<'_> {
         let unused_threads = node.cpus_per_core() > 1 && matches!(self.demand.memory, Some(MemoryRule::PerCpu(_)));
         let why = unused_threads.then(|| {
             format!(
-                " Slurm {} charges memory for all {} threads of each core that the job gets, also those that it does not use.",
+                " Slurm {} charges memory for each of the {} threads of every core that the job gets, also those that it does not use.",
                 self.terms.site.release,
                 node.cpus_per_core()
             )

@@ -22,6 +22,9 @@ use super::{cause, indented, section};
 use crate::jobs::JobRows;
 use crate::words::{counted, duration, printable};
 
+/// Every job waits up to so long for its first pass, which needs no explanation.
+const FIRST_PASS: Seconds = 3;
+
 /// One job's wait: its first row of `jobs.csv`, and the explanation.
 #[derive(Debug, Serialize)]
 pub struct WaitReport {
@@ -157,9 +160,8 @@ fn effect(remedy: &Remedy) -> String {
     let unserved = match remedy.more_unserved {
         0 => String::new(),
         jobs => format!(
-            ", with {} {} that never run",
-            jobs.unsigned_abs(),
-            if jobs > 0 { "more jobs" } else { "fewer jobs" }
+            ", with {} left unserved",
+            counted(jobs.unsigned_abs(), if jobs > 0 { "more job" } else { "fewer job" })
         ),
     };
     format!(
@@ -243,7 +245,8 @@ impl Story<'_> {
         } else {
             format!("From {from}, for {}{spells}: {reason}", length(seconds))
         };
-        let is_routine = seconds <= 3 && period.reason == Reason::None;
+        let is_routine = seconds <= FIRST_PASS
+            && (period.reason == Reason::None || kinds.iter().all(|(cause, _)| *cause == "not_examined"));
         Stretch {
             from: first.start.0,
             to: last.end.0,

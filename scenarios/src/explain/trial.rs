@@ -143,6 +143,10 @@ impl Trial {
             (Outcome::NeverStarted(_), Verdict::Refused(_, Some(misfit))) => Verdict::Stuck(misfit),
             (Outcome::NeverStarted(_), probed @ (Verdict::Barred(..) | Verdict::Stuck(_))) => probed,
             (Outcome::NeverStarted(_), probed) => {
+                // A reservation is best described before it begins.
+                if moments.first().is_some_and(|moment| matches!(moment.hindrance, Hindrance::Reservation(..))) {
+                    moments.truncate(1);
+                }
                 moments.pop().map_or(probed, |moment| Verdict::Held(Box::new(moment)))
             }
         };

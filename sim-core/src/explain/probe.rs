@@ -10,9 +10,6 @@ use crate::run::RunError;
 use crate::site::{InitialState, PartitionState};
 use crate::{JobId, NodeId, NodeSet, PartitionId, Site, Workload};
 
-/// More like jobs than any node has CPUs.
-const MOST_PACKED: u32 = 1 << 13;
-
 /// Answers for one request after another, without a queue: it knows no limits, reservations or dependencies.
 pub struct Prober {
     site: Site,
@@ -181,16 +178,19 @@ impl Prober {
         Ok(choice.map(|choice| self.granted(choice, placement)))
     }
 
-    /// Starts like jobs on the nodes of this one until no more fit.
+    /// Starts like jobs on the nodes of this one until no more fit on cores of their own.
     pub fn pack(&mut self, grant: &Grant) -> Packing {
         let nodes = self.nodes_of(grant);
         let node = grant.placement.shares[0].node;
         let empty: Vec<NodeUsage> = nodes.iter().map(|node| self.idle[node].clone()).collect();
         let (mut jobs, mut next) = (0, Some(grant.placement.clone()));
-        while let Some(placement) = next.filter(|_| jobs < MOST_PACKED) {
+        let has_own_cores = |placement: &Placement, usage: &[NodeUsage]| {
+            placement.shares.iter().all(|share| share.core_count() <= usage[share.node].free_cores())
+        };
+        while let Some(placement) = next.filter(|placement| jobs == 0 || has_own_cores(placement, &self.idle)) {
             placement.shares.iter().for_each(|share| self.idle[share.node].add(share));
             jobs += 1;
-            next = self.matcher.place(&Attempt::new(grant.shape, &nodes), &self.idle).ok();
+            next = self.matcher.place(&Attempt::new(grant.shape, &nodes), &self.idle).ok().filter(|_| !grant.whole_nodes);
         }
         let (left, next) = (
             self.matcher.vacancy(node, &self.idle[node]),

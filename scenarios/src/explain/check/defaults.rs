@@ -28,7 +28,7 @@ struct Case {
 }
 
 pub(super) fn findings(bench: &mut Bench<'_>) -> Result<Vec<Finding>, InputError> {
-    let mut by_fault: BTreeMap<(bool, String), Vec<Case>> = BTreeMap::new();
+    let mut by_fault: BTreeMap<String, Vec<Case>> = BTreeMap::new();
     for id in (0..bench.site().partitions.len()).map(PartitionId::at) {
         let partition = bench.site().partitions[id].clone();
         let mut kinds: BTreeMap<u32, Vec<NodeId>> = BTreeMap::new();
@@ -39,7 +39,7 @@ pub(super) fn findings(bench: &mut Bench<'_>) -> Result<Vec<Finding>, InputError
         {
             for (probe, resources) in probes(bench.site(), &partition, nodes, kinds.len() > 1) {
                 if let Some(case) = examine(bench, id, nodes, probe, resources)? {
-                    by_fault.entry((case.is_trap, fault(&case))).or_default().push(case);
+                    by_fault.entry(fault(&case)).or_default().push(case);
                 }
             }
         }
@@ -169,8 +169,9 @@ fn finding(bench: &Bench<'_>, mut cases: Vec<Case>) -> Option<Finding> {
     nodes.sort_unstable();
     nodes.dedup();
     let runs = |case: &Case| matches!(case.symptom.verdict, Verdict::Runs { .. });
-    cases.sort_by_key(|case| (runs(case), case.symptom.probe, case.cure[0].1));
-    cases.dedup_by_key(|case| std::mem::discriminant(&case.symptom.probe));
+    cases.sort_by_key(|case| (!case.is_trap, runs(case), case.symptom.probe, case.cure[0].1));
+    let mut shown = std::collections::HashSet::new();
+    cases.retain(|case| shown.insert(std::mem::discriminant(&case.symptom.probe)));
     let mut cured = bench.with(&fix).ok()?;
     cases.retain(|case| case.goal.verify(&mut cured, &case.symptom.submission).is_some());
     let first = cases.first()?;

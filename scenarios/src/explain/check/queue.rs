@@ -8,7 +8,7 @@ use slurm_formats::sbatch::Submission;
 
 use super::{Finding, Issue, play, request};
 use crate::Setting;
-use crate::explain::bench::Bench;
+use crate::explain::bench::{Bench, SETTLED};
 use crate::explain::keys::partition_key;
 
 pub(super) fn findings(bench: &mut Bench<'_>, has_database: bool) -> Vec<Finding> {
@@ -37,7 +37,7 @@ fn on(site: &Site, nodes: &[NodeId]) -> Resources {
 fn fix_holds_back_the_last(bench: &Bench<'_>, requests: &[Submission], fix: &[Setting]) -> Option<()> {
     let starts = |bench: &Bench<'_>| {
         let schedule = play(bench, requests).filter(|schedule| schedule.refusals.is_empty())?;
-        Some(schedule.records.last()?.run().is_some())
+        Some(schedule.records.last()?.run().is_some_and(|run| run.start <= SETTLED))
     };
     (starts(bench)? && !starts(&bench.with(fix).ok()?)?).then_some(())
 }
@@ -97,11 +97,11 @@ fn short_window(bench: &Bench<'_>) -> Option<Finding> {
     let (longest, partition) =
         lengths.max_by_key(|&(length, id)| (length, std::cmp::Reverse(id))).filter(|&(length, _)| length > window)?;
     let pair: Vec<NodeId> = site.partitions[partition].nodes.iter().take(2).collect();
-    let whole = |nodes: &[NodeId]| {
+    let whole = |nodes: &[NodeId], length| {
         let asked = Resources { exclusive: Some(Exclusive::Node), memory_per_node: Some(Mib(1)), ..on(site, nodes) };
-        request(site, partition, asked, Some(Limit::of_seconds(longest)))
+        request(site, partition, asked, Some(Limit::of_seconds(length)))
     };
-    let requests = vec![whole(&pair[..1]), whole(&pair), whole(&pair[1..])];
+    let requests = vec![whole(&pair[..1], window.midpoint(longest)), whole(&pair, longest), whole(&pair[1..], longest)];
     let fix = vec![Setting::new("SchedulerParameters.bf_window", longest / MINUTE)];
     fix_holds_back_the_last(bench, &requests, &fix)?;
     let key = Some(fix[0].key.clone()).filter(|key| bench.origins.of(key).is_some());

@@ -17,6 +17,7 @@ const GIB: u64 = 1024;
 /// What an edit is about. One fix of each topic is enough, and earlier topics change the job less.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Topic {
+    MoreTasks,
     DefaultMemory,
     Time,
     Memory,
@@ -26,6 +27,7 @@ enum Topic {
     Cpus,
     Devices,
     FewerNodes,
+    /// Giving up a demand altogether, which is proposed only if nothing milder works.
     Demands,
     Standing,
     Partition,
@@ -55,7 +57,8 @@ pub(super) fn fixes(bench: &mut Bench<'_>, submission: &Submission, goal: Goal) 
             .find_map(|changed| goal.fix(bench, &changed, Change::Request(Box::new(changed.clone()))))
     };
     for (position, edit) in edits.iter().enumerate() {
-        if fixes.len() == MOST_FIXES || covered.contains(&topics[position]) {
+        let is_needless = topics[position] == Topic::Demands && !fixes.is_empty();
+        if fixes.len() == MOST_FIXES || covered.contains(&topics[position]) || is_needless {
             continue;
         }
         let value = edit.nearest(submission, &mut |changed| changed != submission && goal.seems_met(bench, changed));
@@ -171,7 +174,7 @@ impl Edits {
         self.count(Topic::FewerNodes, if most > least { most } else { least.max(1) }, 1, set_nodes);
         if let Some(tasks) = asked.tasks.map(u64::from) {
             let fewest = site.partitions.iter().map(|partition| partition.min_nodes.into()).max().unwrap_or(0);
-            self.count(Topic::MoreNodes, tasks, tasks.max(fewest).max(least), |asked, value| {
+            self.count(Topic::MoreTasks, tasks, tasks.max(fewest).max(least), |asked, value| {
                 asked.tasks = Some(value as u32)
             });
         }
