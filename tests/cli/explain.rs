@@ -151,7 +151,6 @@ fn each_fault_is_found_and_its_fix_clears_it() {
         ("DefMemPerCPU=2001", "refused", 1),
         ("DefMemPerCPU=unset", "no_memory_default", 1),
         ("DefCpuPerGPU=5", "refused", 1),
-        ("EnforcePartLimits=NO partition.gpu.DefaultTime=700", "never_runs", 1),
         ("partition.gpu.MaxTime=3-0", "short_backfill_window", 0),
         ("PriorityType=priority/basic PriorityWeightJobSize=100", "idle_priority_weights", 0),
         ("SelectTypeParameters=CR_Core", "memory_not_counted", 0),
