@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use sim_core::Site;
+use sim_core::workload::Exclusive;
 use slurm_formats::values::{Clock, quoted, strip_prefix};
 use slurm_formats::{BuiltSite, InputError, Origins, SiteFiles};
 use workloads::{ReadOptions, TimeZone, Trace};
@@ -166,6 +167,9 @@ impl Study {
         match choices.textbook() {
             Some(policy) => assumptions.extend(sim_core::policy::assumptions(&site, &trace.workload, policy)),
             None => assumptions.push(site.release.how_far_checked()),
+        }
+        if trace.workload.options.iter().any(|options| options.exclusive == Some(Exclusive::Topology)) {
+            assumptions.push("Jobs with --exclusive=topo are placed as ordinary jobs.".to_owned());
         }
         if choices.has_unused_policy_keys() {
             assumptions.push("The policy.* keys have no effect on the slurm policy.".to_owned());

@@ -28,7 +28,10 @@ fn defmempergpu_is_best_at_a_quarter_of_a_node() {
 
 #[test]
 fn retuning_is_cheaper_than_buying() {
-    assert_eq!(example("tune", "buy-or-retune", "--replicates 1 --set workload.to=50000")["winner"]["name"], "halve DefMemPerGPU");
+    assert_eq!(
+        example("tune", "buy-or-retune", "--replicates 1 --set workload.to=50000")["winner"]["name"],
+        "halve DefMemPerGPU"
+    );
 }
 
 #[test]

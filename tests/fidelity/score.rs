@@ -54,7 +54,9 @@ impl Tally {
     }
 
     pub fn scores(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        self.counts.iter().map(|(&measure, &(agreed, compared))| (measure, 100.0 * f64::from(agreed) / f64::from(compared)))
+        self.counts
+            .iter()
+            .map(|(&measure, &(agreed, compared))| (measure, 100.0 * f64::from(agreed) / f64::from(compared)))
     }
 
     pub fn compare_jobs(&mut self, real: &[Row], ours: &[Row], timed: bool) {
@@ -64,10 +66,12 @@ impl Tally {
         }
         for (run, real) in real {
             let ours = ours.get(&run);
-            let same = |columns: &[&str]| ours.is_some_and(|ours| columns.iter().all(|&column| real[column] == ours[column]));
+            let same =
+                |columns: &[&str]| ours.is_some_and(|ours| columns.iter().all(|&column| real[column] == ours[column]));
             let last_line = |row: &Row| row["message"].rsplit(" | ").next().unwrap().to_owned();
             let says_why = ["REJECTED", "PENDING"].contains(&real["state"].as_str());
-            let outcome = same(&["state"]) && (!says_why || ours.is_some_and(|ours| last_line(ours) == last_line(real)));
+            let outcome =
+                same(&["state"]) && (!says_why || ours.is_some_and(|ours| last_line(ours) == last_line(real)));
             self.count("outcome", outcome, || format!("job {}", run.0));
             for (measure, columns, needs_clock) in MEASURES {
                 if !real["start"].is_empty() && (timed || !needs_clock) {

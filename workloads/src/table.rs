@@ -58,6 +58,11 @@ impl Row {
         self.cells.drain(column + 1..=column + extra);
     }
 
+    /// Drops the empty cell that a separator at the line's end makes; false if there is none.
+    pub fn drop_empty_end(&mut self) -> bool {
+        self.cells.pop_if(|cell| self.text[cell.clone()].trim_ascii().is_empty()).is_some()
+    }
+
     fn is_blank(&self) -> bool {
         (0..self.len()).all(|column| self.get(column).is_empty()) || self.text.starts_with("```")
     }

@@ -190,7 +190,8 @@ impl Prober {
         while let Some(placement) = next.filter(|placement| jobs == 0 || has_own_cores(placement, &self.idle)) {
             placement.shares.iter().for_each(|share| self.idle[share.node].add(share));
             jobs += 1;
-            next = self.matcher.place(&Attempt::new(grant.shape, &nodes), &self.idle).ok().filter(|_| !grant.whole_nodes);
+            next =
+                self.matcher.place(&Attempt::new(grant.shape, &nodes), &self.idle).ok().filter(|_| !grant.whole_nodes);
         }
         let (left, next) = (
             self.matcher.vacancy(node, &self.idle[node]),

@@ -132,11 +132,9 @@ impl Controller<'_> {
         let initial = |condition: &Dependency| {
             let Dependency::On { kind, job, .. } = *condition else { return Ok(Progress::NotYet) };
             let listed = |target: &Target| {
-                {
-                    // In a history the target was still listed, even if it ends earlier in this run.
-                    let is_kept = self.workload.already_filtered || self.now < self.purge_time(target.last_end);
-                    target.accepted && (target.unfinished > 0 || is_kept)
-                }
+                // In a history the target was still listed, even if it ends earlier in this run.
+                let is_kept = self.workload.already_filtered || self.now < self.purge_time(target.last_end);
+                target.accepted && (target.unfinished > 0 || is_kept)
             };
             match kind {
                 _ if self.targets.jobs.get(&job).is_some_and(listed) => Ok(Progress::NotYet),

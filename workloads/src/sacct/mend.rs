@@ -70,7 +70,9 @@ impl Mender {
             return true;
         }
         let mut joins = Vec::new();
-        if !self.search(row, 0, surplus, &mut joins, &mut 0) {
+        let found = self.search(row, 0, surplus, &mut joins, &mut 0)
+            || surplus > 0 && row.drop_empty_end() && self.search(row, 0, surplus - 1, &mut joins, &mut 0);
+        if !found {
             return false;
         }
         joins.into_iter().rev().for_each(|(column, extra)| row.rejoin(column, extra));
@@ -107,7 +109,7 @@ impl Mender {
     fn holds(&self, content: Content, cell: &str) -> bool {
         const NO_NUMBER: [&str; 6] = ["Unknown", "None", "UNLIMITED", "Partition_Limit", "INVALID", "NA"];
         match content {
-            _ if cell.is_empty() => true,
+            _ if cell.is_empty() => content != Content::State,
             Content::Numeric => {
                 cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains(']')
                     || is_range(cell)
