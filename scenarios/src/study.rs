@@ -168,7 +168,7 @@ impl Study {
             Some(policy) => assumptions.extend(sim_core::policy::assumptions(&site, &trace.workload, policy)),
             None => assumptions.push(site.release.how_far_checked()),
         }
-        if trace.workload.options.iter().any(|options| options.exclusive == Some(Exclusive::Topology)) {
+        if trace.workload.options.iter().any(|options| options.resources.exclusive == Some(Exclusive::Topology)) {
             assumptions.push("Jobs with --exclusive=topo are placed as ordinary jobs.".to_owned());
         }
         if choices.has_unused_policy_keys() {

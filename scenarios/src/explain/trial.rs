@@ -41,7 +41,7 @@ pub enum Verdict {
     /// It starts.
     Runs {
         /// What it gets.
-        grant: Grant,
+        grant: Box<Grant>,
         /// How like jobs fill its nodes.
         packing: Packing,
         /// What is amiss all the same.
@@ -202,7 +202,7 @@ impl Bench<'_> {
             };
             Some(Flaw::NodesAdded(added, misfit))
         };
-        Ok(Verdict::Runs { grant, packing, flaw })
+        Ok(Verdict::Runs { grant: Box::new(grant), packing, flaw })
     }
 
     /// How many like jobs would share the nodes if the defaults took next to nothing, where that is more.

@@ -9,8 +9,10 @@ use sim_core::{HOUR, Schedule, Seconds, SimTime};
 
 use super::Comparison;
 
+type AmountHeld = fn(&Run) -> u32;
+
 /// What a limit may count, by its TRES name, and how much of it a run holds.
-const RESOURCES: [(&str, fn(&Run) -> u32); 4] =
+const RESOURCES: [(&str, AmountHeld); 4] =
     [("jobs", |_| 1), ("gres/gpu", |run| run.gpus), ("cpu", |run| run.cpus), ("node", |run| run.nodes)];
 /// Jobs of mixed sizes rarely fill a limit to the brim.
 const NEARLY: f64 = 0.85;

@@ -251,3 +251,8 @@ impl Occupant {
         Self { id, demand: Rc::clone(&matcher.shape(shape).demand), cpus: share.cpus, memory: share.memory, gpus }
     }
 }
+
+impl Moment {
+    /// Jobs ahead that a moment describes one by one.
+    pub(crate) const RIVALS_SHOWN: usize = 3;
+}

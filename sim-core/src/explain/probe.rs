@@ -141,7 +141,7 @@ impl Prober {
         Ok(match self.start(&admitted) {
             Ok(grant) => Probed::Runs(grant),
             Err((choice, None)) => Probed::Barred(choice.partition, self.breach(&admitted, &choice)),
-            Err((choice, shortfall)) => Probed::Stuck(self.misfit(choice.shape, Mode::Start, shortfall)),
+            Err((choice, Some(shortfall))) => Probed::Stuck(self.misfit(choice.shape, Mode::Start, Some(*shortfall))),
         })
     }
 
@@ -211,7 +211,7 @@ impl Prober {
     }
 
     /// The first placement in any partition; or else the partition in which the job gets furthest.
-    fn start(&mut self, admitted: &Admitted) -> Result<Grant, (Choice, Option<Shortfall>)> {
+    fn start(&mut self, admitted: &Admitted) -> Result<Grant, (Choice, Option<Box<Shortfall>>)> {
         let mut furthest = (admitted.request.choices[0], None);
         for choice in &admitted.request.choices {
             let state = self.site.partitions[choice.partition].state;
@@ -223,7 +223,7 @@ impl Prober {
             for shape in choice.preferred.into_iter().chain([choice.shape]) {
                 match self.matcher.place(&Attempt::new(shape, &self.in_service), &self.idle) {
                     Ok(placement) => return Ok(self.granted(choice, placement)),
-                    Err(shortfall) => furthest = (*choice, Some(shortfall)),
+                    Err(shortfall) => furthest = (*choice, Some(Box::new(shortfall))),
                 }
             }
         }

@@ -11,9 +11,6 @@ use crate::run::Observer;
 use crate::schedule::Record;
 use crate::{NodeSet, SimTime};
 
-/// Jobs ahead that a moment describes one by one.
-const RIVALS_SHOWN: usize = 3;
-
 /// What running jobs hold now, kept only for an observer.
 #[derive(Default)]
 pub(super) struct Stage {
@@ -134,7 +131,7 @@ impl Stage {
             time_limit: own.view.limit,
             rank: ranked(own),
             jobs_ahead: ahead.len() as u64,
-            ahead: ahead.iter().take(RIVALS_SHOWN).map(|&ticket| ranked(&tasks[ticket])).collect(),
+            ahead: ahead.iter().take(Moment::RIVALS_SHOWN).map(|&ticket| ranked(&tasks[ticket])).collect(),
             plans,
             nodes: Vec::new(),
         };

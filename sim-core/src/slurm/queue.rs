@@ -145,7 +145,8 @@ fn merge_sort(entries: &mut [Entry], goes_after: &impl Fn(&Entry, &Entry) -> boo
     merge_sort(&mut entries[..middle], goes_after);
     merge_sort(&mut entries[middle..], goes_after);
     let (mut right, mut next) = (middle, 0);
-    for left in entries[..middle].to_vec() {
+    let first_half = entries[..middle].to_vec();
+    for left in first_half {
         while right < entries.len() && goes_after(&left, &entries[right]) {
             entries[next] = entries[right];
             (right, next) = (right + 1, next + 1);

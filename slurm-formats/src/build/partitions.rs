@@ -42,5 +42,7 @@ pub(super) fn partition(line: &Line, index: &NodeIndex<'_>, notes: &mut Notes) -
     let nodes = line.read("Nodes", |list| index.resolve(list))?.map_or_else(|| index.resolve(""), Ok)?;
     let mut partition = Partition::new(line.name(), nodes);
     PARTITION.apply(&mut partition, line, notes)?;
+    // Slurm discards a default above the maximum.
+    partition.default_time = partition.default_time.filter(|&time| time <= partition.max_time);
     Ok(partition)
 }

@@ -16,7 +16,7 @@ pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting) -> Read
     let witnesses = || [&shape.requested].into_iter().chain(&shape.allocated).filter_map(|it| Some((it, it.memory?)));
     let Some((amounts, total)) = witnesses().next() else { return Reading::Default };
     let is_default = match setting.default_memory(shape.requested.gpus() > 0) {
-        Some(default @ Memory::PerGpu(_)) => default.total(amounts) == total,
+        Some(default @ Memory::Gpu(_)) => default.total(amounts) == total,
         Some(default) => shape.stated_memory.map_or(default.total(amounts) == total, |stated| stated == default),
         None => total == Mib::ZERO || witnesses().all(|(amounts, total)| is_whole_nodes(amounts, total, setting)),
     };
@@ -25,9 +25,9 @@ pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting) -> Read
     }
     let stated = shape.stated_memory.filter(|stated| stated.total(amounts) == total || shape.requested.gpus() == 0);
     match stated.unwrap_or_else(|| likeliest_form(amounts, total, shape)) {
-        Memory::PerNode(each) => resources.memory_per_node = Some(each),
-        Memory::PerCpu(each) => resources.memory_per_cpu = Some(each),
-        Memory::PerGpu(each) => resources.memory_per_gpu = Some(each),
+        Memory::Node(each) => resources.memory_per_node = Some(each),
+        Memory::Cpu(each) => resources.memory_per_cpu = Some(each),
+        Memory::Gpu(each) => resources.memory_per_gpu = Some(each),
     }
     Reading::Typed
 }
@@ -46,8 +46,8 @@ fn is_whole_nodes(amounts: &Amounts, total: Mib, setting: &Setting) -> bool {
 fn likeliest_form(amounts: &Amounts, total: Mib, shape: &Shape) -> Memory {
     let each = |count: u64| Mib(total.0.div_ceil(count.max(1)));
     let of_node = each(amounts.nodes.into());
-    let per_node = Memory::PerNode(of_node);
-    let mut forms = [per_node, Memory::PerGpu(each(amounts.gpus())), Memory::PerCpu(each(amounts.cpus.into()))];
+    let per_node = Memory::Node(of_node);
+    let mut forms = [per_node, Memory::Gpu(each(amounts.gpus())), Memory::Cpu(each(amounts.cpus.into()))];
     if !of_node.0.is_multiple_of(1024) {
         forms.swap(0, 1);
     }
@@ -56,7 +56,7 @@ fn likeliest_form(amounts: &Amounts, total: Mib, shape: &Shape) -> Memory {
         return if fits_on > amounts.nodes { forms[2] } else { per_node };
     };
     let explains = |form: &Memory| form.total(amounts) == total && form.total(held) == allocated;
-    forms.into_iter().find(explains).unwrap_or(Memory::PerNode(Mib(allocated.0.div_ceil(held.nodes.into()))))
+    forms.into_iter().find(explains).unwrap_or(Memory::Node(Mib(allocated.0.div_ceil(held.nodes.into()))))
 }
 
 /// The runs that took the default memory and whose MaxRSS fits it under `as_given` but not under `variant`.
@@ -77,9 +77,9 @@ pub fn killed_by_default(trace: &Trace, as_given: &Site, variant: &Site) -> Vec<
 fn default_per_node(held: &Allocation, settings: &Settings) -> Option<u64> {
     let setting = settings.of_partition(held.partition.as_deref().unwrap_or_default());
     let total = match setting.default_memory(held.gpus > 0)? {
-        Memory::PerNode(each) => return Some(each.0),
-        Memory::PerCpu(each) => each * held.cpus.into(),
-        Memory::PerGpu(each) => each * held.gpus.into(),
+        Memory::Node(each) => return Some(each.0),
+        Memory::Cpu(each) => each * held.cpus.into(),
+        Memory::Gpu(each) => each * held.gpus.into(),
     };
     Some(total.0 / u64::from(held.nodes.max(1)))
 }

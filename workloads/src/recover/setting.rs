@@ -30,8 +30,8 @@ impl Setting {
         let (own, cluster) = (partition.defaults, site.defaults);
         let nodes = || partition.nodes.iter().map(|node| &site.nodes[node]);
         let as_memory = |rule| match rule {
-            MemoryRule::PerCpu(each) => Memory::PerCpu(each),
-            MemoryRule::PerNode(each) => Memory::PerNode(each),
+            MemoryRule::PerCpu(each) => Memory::Cpu(each),
+            MemoryRule::PerNode(each) => Memory::Node(each),
         };
         let takes_whole_nodes = site.selection.linear || partition.oversubscribe == OverSubscribe::Exclusive;
         let unit = partition.consumable.unwrap_or(site.selection.consumable).unit;
@@ -54,7 +54,7 @@ impl Setting {
 
     /// What a job that names no memory gets; `None` is all of each node's.
     pub fn default_memory(&self, has_gpus: bool) -> Option<Memory> {
-        self.memory_per_gpu.filter(|_| has_gpus).map(Memory::PerGpu).or(self.memory)
+        self.memory_per_gpu.filter(|_| has_gpus).map(Memory::Gpu).or(self.memory)
     }
 }
 

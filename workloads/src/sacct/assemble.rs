@@ -58,7 +58,9 @@ pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, Input
     note_oddities(&groups, &mut collector);
     let named: Vec<String> = collector.named_jobs.into_values().collect();
     let mut labels = Strings::default();
-    order.iter().for_each(|&group| drop(labels.push(&label(groups[group].key, &named))));
+    for &group in &order {
+        labels.push(&label(groups[group].key, &named));
+    }
     let evidence = Evidence {
         shapes: collector.shapes.into_values().collect(),
         shape_of_job: shapes,

@@ -68,19 +68,20 @@ pub struct Amounts {
     pub licences: Vec<(String, u64)>,
 }
 
+/// Memory for each of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
-    PerNode(Mib),
-    PerCpu(Mib),
-    PerGpu(Mib),
+    Node(Mib),
+    Cpu(Mib),
+    Gpu(Mib),
 }
 
 impl Memory {
     pub fn total(self, amounts: &Amounts) -> Mib {
         match self {
-            Self::PerNode(each) => each * amounts.nodes.into(),
-            Self::PerCpu(each) => each * amounts.cpus.into(),
-            Self::PerGpu(each) => each * amounts.gpus(),
+            Self::Node(each) => each * amounts.nodes.into(),
+            Self::Cpu(each) => each * amounts.cpus.into(),
+            Self::Gpu(each) => each * amounts.gpus(),
         }
     }
 }
@@ -213,8 +214,8 @@ fn requested_memory(cell: &str) -> Result<(Option<Memory>, Option<Mib>), InputEr
         return Ok((None, None));
     }
     Ok(match (memory(amount)?, &cell[amount.len()..]) {
-        ((each, true), _) | ((each, _), "c") => (Some(Memory::PerCpu(each)), None),
-        ((each, _), "n") => (Some(Memory::PerNode(each)), None),
+        ((each, true), _) | ((each, _), "c") => (Some(Memory::Cpu(each)), None),
+        ((each, _), "n") => (Some(Memory::Node(each)), None),
         ((total, _), _) => (None, Some(total)),
     })
 }

@@ -242,8 +242,9 @@ impl Edits {
             self.switch(Topic::Standing, move |job| job.account = Some(account.clone()));
         }
         let names = options.partitions.iter().chain(site.partitions.iter().map(|partition| &partition.name));
-        for name in names.take(MOST_ALTERNATIVES).cloned() {
-            self.switch(Topic::Partition, move |job| job.partitions = vec![name.clone()]);
+        for name in names.take(MOST_ALTERNATIVES) {
+            let only = vec![name.clone()];
+            self.switch(Topic::Partition, move |job| job.partitions.clone_from(&only));
         }
     }
 }

@@ -13,9 +13,6 @@ use crate::slurm::limits::{Breach, Demand, StandingId};
 use crate::slurm::queue::Entry;
 use crate::{JobId, Limit, NodeId, NodeSet, SimTime};
 
-/// Jobs ahead that a moment describes one by one.
-const RIVALS_SHOWN: usize = 3;
-
 /// The entries that come before a job's own.
 #[derive(Default)]
 struct Line {
@@ -250,7 +247,7 @@ impl Controller<'_> {
                     break;
                 } else if competes[entry.partition] && !job.status.code.is_limit() && counted.insert(entry.job) {
                     line.jobs += u64::from(job.count());
-                    line.first.extend((line.first.len() < RIVALS_SHOWN).then(|| this.ranked(entry)));
+                    line.first.extend((line.first.len() < Moment::RIVALS_SHOWN).then(|| this.ranked(entry)));
                 }
             }
         });
