@@ -6,7 +6,7 @@ use crate::admission::Refusal;
 use crate::reason::Reason;
 use crate::run::RunOptions;
 use crate::schedule::{Outcome, Pass, ReasonChange, Record, Run, State};
-use crate::{JobId, Schedule, SimTime};
+use crate::{JobId, PartitionId, Schedule, SimTime};
 
 /// A schedule whose records are in order of arrival.
 pub(super) struct Ledger {
@@ -23,12 +23,12 @@ impl Ledger {
         &self.schedule.records
     }
 
-    pub fn refused(&mut self, job: JobId, refusal: Refusal) {
+    pub fn refused(&mut self, job: JobId, partition: Option<PartitionId>, refusal: Refusal) {
         if self.schedule.refusals.last() != Some(&refusal) {
             self.schedule.refusals.push(refusal);
         }
         let outcome = Outcome::Refused(self.schedule.refusals.len() as u32 - 1);
-        self.schedule.records.push(Record { state: State::Rejected, outcome, ..pending(job) });
+        self.schedule.records.push(Record { state: State::Rejected, partition, outcome, ..pending(job) });
     }
 
     #[inline]

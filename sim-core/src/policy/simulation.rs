@@ -9,7 +9,7 @@ use super::multifactor::Multifactor;
 use super::scene::Stage;
 use super::tasks::{JobView, Task};
 use super::{Order, Policy, Scheduler, Settings, Ticket};
-use crate::admission::SubmitError;
+use crate::admission::{Refusal, SubmitError};
 use crate::reason::Reason;
 use crate::run::{Observer, RunError, RunOptions};
 use crate::schedule::{Pass, State};
@@ -168,7 +168,7 @@ impl<'a> Simulation<'a> {
             Ok(_) if self.gates.is_unanswerable(job) => Err(SubmitError::Dependency.into()),
             admitted => admitted.map_err(|refusal| *refusal),
         };
-        let Ok(accepted) = accepted.map_err(|refusal| self.ledger.refused(job, refusal)) else { return Ok(()) };
+        let Ok(accepted) = accepted.map_err(|refusal| self.refuse(job, refusal)) else { return Ok(()) };
         let submission = &self.workload.jobs[job];
         let array = self.workload.options[submission.options].array.as_ref();
         let (first, tasks) = (self.ledger.records().len(), array.map_or(1, |array| array.tasks.len()));
@@ -182,6 +182,14 @@ impl<'a> Simulation<'a> {
             then(self, ticket);
         }
         Ok(())
+    }
+
+    /// A refused job counts in the partition that it asked for.
+    fn refuse(&mut self, job: JobId, refusal: Refusal) {
+        let named = self.workload.options[self.workload.jobs[job].options].partitions.first();
+        let site = self.scheduler.machine.cluster().map(|cluster| cluster.site());
+        let partition = site.and_then(|site| named.map_or(site.default_partition, |name| site.partition_named(name)));
+        self.ledger.refused(job, partition, refusal);
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use sim_core::reason::Reason;
 use sim_core::schedule::{Outcome, Pass, State};
 use sim_core::site::InitialState;
 use sim_core::workload::{AlreadyRunning, Array, Dependency, DependencyKind, Moment};
-use sim_core::{JobId, Limit, NodeId, SimTime, Site, Workload};
+use sim_core::{JobId, Limit, NodeId, PartitionId, SimTime, Site, Workload};
 
 use crate::{jobs, one_cpu_nodes, run, settings, starts};
 
@@ -124,6 +124,14 @@ fn a_job_that_can_never_start_blocks_nobody() {
     let schedule = run(&site, &jobs(&[(0, 2, 10, 60), (0, 1, 10, 6000), (5, 1, 10, 60)]), &settings("fcfs"));
     assert_eq!(starts(&schedule), [None, None, Some(5)]);
     assert_eq!(schedule.records[1].outcome, Outcome::NeverStarted(Reason::PartitionTimeLimit));
+}
+
+#[test]
+fn a_refused_job_counts_in_the_partition_that_it_asked_for() {
+    let mut workload = jobs(&[(0, 1, 10, 60)]);
+    workload.options[0].client_error = Some("refused".into());
+    let record = run(&one_cpu_nodes(1), &workload, &settings("easy")).records[0];
+    assert_eq!((record.state, record.partition), (State::Rejected, Some(PartitionId(0))));
 }
 
 #[test]
