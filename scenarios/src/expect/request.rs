@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use sim_core::schedule::Outcome;
-use sim_core::workload::{Client, Job};
+use sim_core::workload::Client;
 use sim_core::{Mib, SimTime, Workload};
 use slurm_formats::sbatch::{Context, Submission};
 use slurm_formats::{InputError, display};
 
 use crate::Case;
+use crate::explain::alone;
 
 /// A request, and what it must get on the empty cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,15 +97,10 @@ impl Request {
     /// A workload of this request alone.
     fn alone(&self, case: &Case<'_>) -> Result<Workload, InputError> {
         let context = Context { clock: &case.trace.clock, submit: SimTime::ZERO };
-        let Submission { options, time_limit, .. } = Submission::from_line(&self.options, Client::Sbatch, context)?;
+        let submission = Submission::from_line(&self.options, Client::Sbatch, context)?;
         let known = case.site.accounting.associations.iter().filter_map(|association| association.user.as_ref());
         let user =
             self.user.iter().chain(&case.trace.workload.users).chain(known.filter(|&user| user != "root")).next();
-        Ok(Workload {
-            jobs: vec![Job { runtime: 1, time_limit, ..Job::default() }],
-            options: vec![options],
-            users: vec![user.map_or("user", String::as_str).to_owned()],
-            ..Workload::default()
-        })
+        Ok(alone(&submission, user.map_or("user", String::as_str)))
     }
 }

@@ -9,6 +9,7 @@ mod remedies;
 mod trial;
 mod wait;
 
+pub(crate) use bench::alone;
 pub use check::{Audit, Finding, Issue, Probe, Symptom};
 pub use fixes::{Change, Fix, Leeway};
 pub use keys::{default_key, limit_key, memory_key};
