@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::partitions::{Asked, Totals, check_limits};
 use super::{Breach, GresRequest, Refusal};
-use crate::matcher::{Matcher, ShapeId};
+use crate::matcher::ShapeId;
 use crate::reason::Reason;
 use crate::site::{MemoryRule, PartitionState, QosFlags};
 use crate::workload::JobOptions;
@@ -95,7 +95,6 @@ impl Choice {
     pub fn obstacle(
         &self,
         site: &Site,
-        _matcher: &Matcher,
         time_limit: Option<Limit>,
         qos: Option<QosId>,
         at_submission: bool,

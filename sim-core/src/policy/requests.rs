@@ -67,7 +67,7 @@ impl<'a> Requests<'a> {
 
     fn accept(&mut self, job: JobId, admitted: &Admitted, matcher: &mut Matcher) -> Accepted {
         let (qos, choices) = (admitted.qos.first().copied(), &admitted.request.choices);
-        let obstacle = |choice: &Choice| choice.obstacle(self.site, matcher, admitted.time_limit, qos, false);
+        let obstacle = |choice: &Choice| choice.obstacle(self.site, admitted.time_limit, qos, false);
         let mut open: SmallVec<[Choice; 2]> =
             choices.iter().copied().filter(|choice| obstacle(choice).is_none()).collect();
         open.sort_by_key(|choice| Reverse(self.site.partitions[choice.partition].tier));

@@ -183,7 +183,7 @@ impl Controller<'_> {
     }
 
     pub(super) fn partition_obstacle(&self, job: &Job, way: &Way, limit: Option<Limit>) -> Option<Reason> {
-        way.choice.obstacle(&self.site, &self.matcher, limit, way.qos, false).or_else(|| {
+        way.choice.obstacle(&self.site, limit, way.qos, false).or_else(|| {
             let factor = self.ranking.fair_share.last_factor(job.association?);
             (factor < self.usage_threshold(way)?).then_some(Reason::QosUsageThreshold)
         })

@@ -44,7 +44,7 @@ impl Controller<'_> {
         for position in 0..self.jobs[key].ways.len() {
             let job = &self.jobs[key];
             let way = job.ways[position];
-            let obstacle = way.choice.obstacle(&self.site, &self.matcher, job.time_limit, way.qos, true);
+            let obstacle = way.choice.obstacle(&self.site, job.time_limit, way.qos, true);
             if matches!(obstacle, Some(Reason::PartitionConfig | Reason::PartitionNodeLimit)) {
                 code = code.or(Some(Reason::PartitionConfig));
                 continue;
