@@ -125,22 +125,15 @@ impl Identity<'_> {
     /// Checks the partition's lists of QOS, groups and accounts.
     pub fn check_access(&self, site: &Site, partition: &Partition) -> Result<(), Breach> {
         let accounting = &site.accounting;
-        let qos_admitted =
-            |&qos: &QosId| partition.qos_access.admits(std::iter::once(accounting.qos[qos].name.as_str()));
+        let qos_admitted = |&qos: &QosId| accounting.admits_qos(partition, qos);
         let needs_qos = accounting.enabled && matches!(partition.qos_access, Access::Allow(_));
         if !self.qos.iter().all(qos_admitted) || (self.qos.is_empty() && needs_qos) {
             return Err(Breach::Qos);
         }
-        let member = |group: &String| {
-            let known = accounting.groups.iter().find(|(name, _)| name == group);
-            known.is_none_or(|(_, members)| members.iter().any(|member| member == self.user))
-        };
-        if matches!(&partition.groups, Access::Allow(groups) if !self.is_privileged() && !groups.iter().any(member)) {
+        if !self.is_privileged() && !accounting.admits_user(partition, self.user) {
             return Err(Breach::Group);
         }
-        let lineage = self.association.into_iter().flat_map(|association| accounting.lineage(association));
-        let accounts = lineage.map(|level| accounting.associations[level].account.as_str());
-        if accounting.enforce.associations && !partition.accounts.admits(accounts) {
+        if accounting.enforce.associations && !accounting.admits_account(partition, self.association) {
             Err(Breach::Account)
         } else {
             Ok(())

@@ -1,6 +1,6 @@
 //! The accounting database: associations, QOS and their limits.
 
-use super::PreemptMode;
+use super::{Access, Partition, PreemptMode};
 use crate::{AssocId, Limit, QosId, Seconds};
 
 /// Amounts by TRES name: `cpu`, `mem` (MB), `node`, `billing`, `gres/gpu`, `gres/gpu:a100`, `license/name`.
@@ -24,6 +24,26 @@ pub struct Accounting {
 }
 
 impl Accounting {
+    /// Whether the partition's `AllowQos` or `DenyQos` lets this QOS in.
+    pub(crate) fn admits_qos(&self, partition: &Partition, qos: QosId) -> bool {
+        partition.qos_access.admits(std::iter::once(self.qos[qos].name.as_str()))
+    }
+
+    /// Whether the partition's `AllowAccounts` or `DenyAccounts` lets in this association, by its accounts at any level.
+    pub(crate) fn admits_account(&self, partition: &Partition, association: Option<AssocId>) -> bool {
+        let lineage = association.into_iter().flat_map(|association| self.lineage(association));
+        partition.accounts.admits(lineage.map(|level| self.associations[level].account.as_str()))
+    }
+
+    /// Whether the partition's `AllowGroups` lets this user in. A group whose members are not known has everybody.
+    pub fn admits_user(&self, partition: &Partition, user: &str) -> bool {
+        let has_user = |group: &String| {
+            let known = self.groups.iter().find(|(name, _)| name == group);
+            known.is_none_or(|(_, members)| members.iter().any(|member| member == user))
+        };
+        !matches!(&partition.groups, Access::Allow(groups) if !groups.iter().any(has_user))
+    }
+
     /// The QOS of this name.
     pub fn qos_named(&self, name: &str) -> Option<QosId> {
         self.qos.iter().position(|qos| !qos.deleted && qos.name.eq_ignore_ascii_case(name)).map(QosId::at)

@@ -8,8 +8,7 @@ use super::selection::Failure;
 use super::tres::Tres;
 use crate::matcher::{Amounts, ShapeId, Trial};
 use crate::reason::Reason;
-use crate::site::Access;
-use crate::{AssocId, Limit, NodeSet, QosId};
+use crate::{Limit, NodeSet};
 
 impl Controller<'_> {
     /// Writes the reason of an early limit that the job meets, or clears one that it no longer does.
@@ -22,32 +21,24 @@ impl Controller<'_> {
         self.write_limit(entry.job, breach.map(|breach| Reason::Limit(breach.check.limit)))
     }
 
-    /// A partition's access lists keep a job waiting that they did not refuse at submission.
-    pub(super) fn barred_by_list(&self, entry: &Entry) -> Option<Reason> {
-        let (job, accounting) = (&self.jobs[entry.job], &self.site.accounting);
-        let partition = &self.site.partitions[entry.partition];
-        let bars_qos = |&qos: &QosId| !partition.qos_access.admits([accounting.qos[qos].name.as_str()].into_iter());
-        let bars_account = |&association: &AssocId| {
-            !partition
-                .accounts
-                .admits(accounting.lineage(association).map(|level| accounting.associations[level].account.as_str()))
-        };
-        let user = &self.workload.users[job.user];
-        let is_outside =
-            |group: &String| accounting.groups.iter().any(|(name, members)| name == group && !members.contains(user));
-        let bars_group =
-            matches!(&partition.groups, Access::Allow(groups) if user != "root" && groups.iter().all(is_outside));
-        let barred_qos = job.ways[entry.way()].qos.filter(bars_qos);
-        (barred_qos.map(|qos| Reason::QosNotAllowed(entry.partition, qos))).or((job
-            .association
-            .as_ref()
-            .is_some_and(bars_account)
-            || bars_group)
-            .then_some(Reason::PartitionConfig))
+    /// The reason of an entry whose QOS its partition keeps out. Backfill looks at this list alone.
+    pub(super) fn barred_qos(&self, entry: &Entry) -> Option<Reason> {
+        let qos = self.jobs[entry.job].ways[entry.way()].qos?;
+        let admitted = self.site.accounting.admits_qos(&self.site.partitions[entry.partition], qos);
+        (!admitted).then_some(Reason::QosNotAllowed(entry.partition, qos))
     }
 
+    fn barred_owner(&self, entry: &Entry) -> Option<Reason> {
+        let (job, accounting) = (&self.jobs[entry.job], &self.site.accounting);
+        let (partition, user) = (&self.site.partitions[entry.partition], &self.workload.users[job.user]);
+        let bars_account = job.association.is_some() && !accounting.admits_account(partition, job.association);
+        let bars_user = !accounting.admits_user(partition, user) && user != "root";
+        (bars_account || bars_user).then_some(Reason::PartitionConfig)
+    }
+
+    /// A partition's access lists keep a job waiting that they did not refuse at submission.
     pub(super) fn check_access(&mut self, entry: &Entry) -> Result<(), Failure> {
-        let Some(reason) = self.barred_by_list(entry) else { return Ok(()) };
+        let Some(reason) = self.barred_qos(entry).or_else(|| self.barred_owner(entry)) else { return Ok(()) };
         self.jobs[entry.job].status.set(reason);
         self.touch();
         Err(Failure::Unavailable)

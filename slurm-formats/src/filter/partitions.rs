@@ -23,14 +23,9 @@ impl Partitions {
                 site.partitions.iter().map(|partition| record(lua, site, partition)).collect::<mlua::Result<_>>()?;
             self.described.clone_from(&site.partitions);
         }
-        let is_member = |group: &String| {
-            let known = site.accounting.groups.iter().find(|(name, _)| name == group);
-            known.is_none_or(|(_, members)| members.iter().any(|member| member == user))
-        };
         let table = lua.create_table()?;
         for (partition, record) in site.partitions.iter().zip(&self.records) {
-            let is_admitted = !matches!(&partition.groups, Access::Allow(groups) if !groups.iter().any(is_member));
-            if user == "root" || (is_admitted && !partition.root_only) {
+            if user == "root" || (site.accounting.admits_user(partition, user) && !partition.root_only) {
                 table.raw_set(partition.name.as_str(), record)?;
             }
         }

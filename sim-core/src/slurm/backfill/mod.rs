@@ -20,7 +20,6 @@ use super::main_pass::FailedTask;
 use super::queue::Entry;
 use super::shortcut::Work;
 use crate::explain::Plan;
-use crate::reason::Reason;
 use crate::site::Backfill;
 use crate::{AssocId, Limit, NodeSet, PartitionId, QosId, Seconds, SimTime, UserId};
 
@@ -176,7 +175,7 @@ impl Controller<'_> {
 
     /// Gives an entry its turn, and each further task of its array one too.
     fn consider(&mut self, cycle: &mut Cycle, entry: &Entry) {
-        if let Some(reason @ Reason::QosNotAllowed(..)) = self.barred_by_list(entry) {
+        if let Some(reason) = self.barred_qos(entry) {
             self.jobs[entry.job].status.set(reason);
             return self.touch();
         }

@@ -105,7 +105,7 @@ impl Controller<'_> {
         if in_company || plans_licences || job.deadline.is_some() || job.request.options.resources.switches.is_some() {
             return Some(true);
         }
-        if let Some(reason @ Reason::QosNotAllowed(..)) = self.barred_by_list(entry) {
+        if let Some(reason) = self.barred_qos(entry) {
             return (job.status.code != reason).then_some(true);
         }
         let way = &job.ways[entry.way()];
