@@ -65,7 +65,8 @@ impl NodeSet {
     /// Adds or removes a node.
     #[inline]
     pub fn set(&mut self, node: NodeId, member: bool) {
-        if member { self.insert(node) } else { self.remove(node) }
+        let (word, bit) = (&mut self.words[node.index() / BITS], node.index() % BITS);
+        *word = *word & !(1 << bit) | u64::from(member) << bit;
     }
 
     /// Whether the node is a member.
@@ -84,6 +85,17 @@ impl NodeSet {
     #[inline]
     pub fn len(&self) -> usize {
         self.words.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// Whether it has so many members or more.
+    #[inline]
+    pub fn has_at_least(&self, count: usize) -> bool {
+        let mut missing = count;
+        count == 0
+            || self.words.iter().any(|word| {
+                missing = missing.saturating_sub(word.count_ones() as usize);
+                missing == 0
+            })
     }
 
     /// Whether there is no member.
@@ -187,6 +199,16 @@ impl fmt::Debug for NodeSet {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_set().entries(self.iter().map(NodeId::index)).finish()
     }
+}
+
+/// The positions of a word's set bits, ascending.
+#[inline]
+pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = u32> + Clone {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros())?;
+        word &= word - 1;
+        Some(bit)
+    })
 }
 
 /// The members within one word.

@@ -1,10 +1,9 @@
 //! Cheap bounds that let a pass skip hopeless attempts.
 
 use super::hardware::Class;
-use super::job::{CpusEach, Job, MemoryNeed, Mode};
-use super::usage::{NodeUsage, Stance};
-use super::{Matcher, Obstacle, ShapeId};
-use crate::site::Unit;
+use super::job::{CpusEach, GresNeed, Job, MemoryNeed};
+use super::usage::{NodeUsage, Stance, Usage};
+use super::{Matcher, Obstacle, Shape, ShapeId, Spare, narrow};
 use crate::{Mib, NodeId};
 
 /// The most that one node can give a request.
@@ -20,15 +19,15 @@ pub struct Ceiling {
 #[derive(Clone, Debug)]
 pub(super) struct Bounds {
     /// Whether cores in use may be had too.
-    overlaps: bool,
-    whole: bool,
-    needs_all_memory: bool,
-    min_memory: Mib,
-    memory_per_cpu: u64,
-    memory_per_gpu: u64,
-    min_cpus: u32,
-    threads: u32,
-    cpus_per_gpu: u32,
+    pub overlaps: bool,
+    pub whole: bool,
+    pub needs_all_memory: bool,
+    pub min_memory: Mib,
+    pub memory_per_cpu: u64,
+    pub memory_per_gpu: u64,
+    pub min_cpus: u32,
+    pub threads: u32,
+    pub cpus_per_gpu: u32,
 }
 
 impl Bounds {
@@ -54,6 +53,30 @@ impl Bounds {
             cpus_per_gpu: gpu.and_then(|need| need.cpus_each).map_or(0, CpusEach::count),
         }
     }
+
+    /// Checks a generic resource of which so many units are free, and gives the most GPUs that they come to.
+    #[inline]
+    fn gpu_ceiling(&self, need: &GresNeed, mut free: u64, cpus: u32, memory: Mib) -> Result<u32, Obstacle> {
+        let request = &need.request;
+        let needed = request.per_node.max(request.per_socket).max(request.per_task).max(1);
+        if free < needed {
+            return Err(Obstacle::Gres);
+        } else if !need.is_gpu {
+            return Ok(0);
+        }
+        for (each, total, obstacle) in [
+            (self.memory_per_gpu, memory.0, Obstacle::Memory),
+            (self.cpus_per_gpu.into(), cpus.into(), Obstacle::Cores),
+        ] {
+            if each.saturating_mul(free) > total {
+                free = total / each;
+            }
+            if free < needed {
+                return Err(obstacle);
+            }
+        }
+        Ok(narrow(if request.per_socket > 0 { u64::from(u16::MAX) } else { free }))
+    }
 }
 
 impl Matcher {
@@ -62,20 +85,46 @@ impl Matcher {
     /// No attempt succeeds unless its nodes' ceilings together pass [`Matcher::could_cover`].
     #[inline(always)]
     pub fn ceiling(&self, shape: ShapeId, node: NodeId, usage: &NodeUsage) -> Result<Ceiling, Obstacle> {
-        let (known, class) = (&self.shapes[shape], self.cluster.class_of(node));
-        let bounds = &known.bounds;
-        let cores = if bounds.overlaps { class.usable_core_count } else { usage.free_cores() };
+        let (shape, class) = (&self.shapes[shape], self.cluster.class_of(node));
+        let memory = class.usable_memory.saturating_sub(usage.memory);
+        let cpus = self.cpu_ceiling(shape, class, usage.free_cores(), memory)?;
+        let mut gpus = 0;
+        for need in &shape.gres {
+            let pool = class.pool(need.name).ok_or(Obstacle::Gres)?;
+            let free = pool.matching(need.model).map(|group| usage.free_units(class, pool, group)).sum();
+            gpus += shape.bounds.gpu_ceiling(need, free, cpus, memory)?;
+        }
+        Ok(Ceiling { cpus, gpus })
+    }
+
+    /// The same for a node of which only its spare amounts are known.
+    #[inline(always)]
+    pub(crate) fn ceiling_with(&self, shape: ShapeId, node: NodeId, spare: Spare) -> Option<Ceiling> {
+        let (shape, class) = (&self.shapes[shape], self.cluster.class_of(node));
+        let cpus = self.cpu_ceiling(shape, class, spare.cores, spare.memory).ok()?;
+        let mut gpus = 0u32;
+        for need in &shape.gres {
+            let present: u64 = class.pool(need.name)?.matching(need.model).map(|group| group.count).sum();
+            let free = if need.is_gpu { present.min(spare.gpus.into()) } else { present };
+            gpus = gpus.saturating_add(shape.bounds.gpu_ceiling(need, free, cpus, spare.memory).ok()?);
+        }
+        Some(Ceiling { cpus, gpus })
+    }
+
+    #[inline(always)]
+    fn cpu_ceiling(&self, shape: &Shape, class: &Class, free_cores: u32, memory: Mib) -> Result<u32, Obstacle> {
+        let bounds = &shape.bounds;
+        let cores = if bounds.overlaps { class.usable_core_count } else { free_cores };
         if bounds.whole && cores < class.usable_core_count {
             return Err(Obstacle::Exclusive);
         }
-        let memory = class.usable_memory.saturating_sub(usage.memory);
-        if memory < bounds.min_memory || (bounds.needs_all_memory && usage.memory > Mib::ZERO) {
+        if memory < bounds.min_memory || (bounds.needs_all_memory && memory < class.usable_memory) {
             return Err(Obstacle::Memory);
         }
-        let mut cpus = if bounds.whole {
-            self.whole_node_cpus(shape, class)
-        } else {
-            cores * class.cpus_per_core.min(bounds.threads)
+        let mut cpus = match (bounds.whole, self.cluster.selection.linear) {
+            (true, true) => class.cpus_counted(&shape.demand),
+            (true, false) => class.node.cpus,
+            (false, _) => cores.saturating_mul(class.cpus_per_core.min(bounds.threads)),
         };
         if cpus < bounds.min_cpus {
             return Err(Obstacle::Cores);
@@ -86,48 +135,7 @@ impl Matcher {
                 return Err(Obstacle::Memory);
             }
         }
-        let gpus = if known.gres.is_empty() { 0 } else { self.device_ceiling(shape, class, usage, cpus, memory)? };
-        Ok(Ceiling { cpus, gpus })
-    }
-
-    fn whole_node_cpus(&self, shape: ShapeId, class: &Class) -> u32 {
-        if self.cluster.selection.linear { class.cpus_counted(&self.shapes[shape].demand) } else { class.node.cpus }
-    }
-
-    /// Checks every generic resource, and gives the most GPUs.
-    fn device_ceiling(
-        &self,
-        shape: ShapeId,
-        class: &Class,
-        usage: &NodeUsage,
-        cpus: u32,
-        memory: Mib,
-    ) -> Result<u32, Obstacle> {
-        let (shape, mut gpus) = (&self.shapes[shape], 0);
-        for need in &shape.gres {
-            let (request, pool) = (&need.request, class.pool(need.name).ok_or(Obstacle::Gres)?);
-            let needed = request.per_node.max(request.per_socket).max(request.per_task).max(1);
-            let mut free: u64 = pool.matching(need.model).map(|group| usage.free_units(class, pool, group)).sum();
-            if free < needed {
-                return Err(Obstacle::Gres);
-            } else if !need.is_gpu {
-                continue;
-            }
-            let bounds = &shape.bounds;
-            for (each, total, obstacle) in [
-                (bounds.memory_per_gpu, memory.0, Obstacle::Memory),
-                (bounds.cpus_per_gpu.into(), cpus.into(), Obstacle::Cores),
-            ] {
-                if each.saturating_mul(free) > total {
-                    free = total / each;
-                }
-                if free < needed {
-                    return Err(obstacle);
-                }
-            }
-            gpus += super::narrow(if request.per_socket > 0 { u64::from(u16::MAX) } else { free });
-        }
-        Ok(gpus)
+        Ok(cpus)
     }
 
     /// Whether so many nodes, with ceilings that add up to these CPUs and GPUs, might hold the request.
@@ -137,52 +145,18 @@ impl Matcher {
         nodes >= shape.min_nodes && cpus >= shape.min_cpus.into() && gpus >= shape.min_gpus.into()
     }
 
-    /// Bounds on the CPUs that any placement of the request is charged. They are equal for the common shapes.
-    pub fn cpu_range(&self, shape: ShapeId) -> (u32, u32) {
-        let shape = &self.shapes[shape];
-        let job = shape.job(&self.cluster, Mode::Start, false);
-        let (size, classes) =
-            (job.size, self.cluster.classes.iter().filter(|class| class.members.overlaps(&shape.suitable)));
-        let nodes = (size.min_nodes == size.max_nodes).then_some(size.min_nodes);
-        let charge = |class: &Class| match (job.terms.whole, nodes) {
-            // Either may take a node more than the job asks for.
-            _ if self.cluster.prefers_busy || job.demand.nodes.spread => None,
-            (true, _) if self.cluster.selection.linear => nodes.map(|nodes| nodes.saturating_mul(class.node.cpus)),
-            (true, _) => nodes.map(|nodes| nodes.saturating_mul(class.node.usable_cpus())),
-            _ => plain_charge(&job, class, nodes),
+    /// Sets the shape's [`Shape::node_range`] by what empty nodes could give it.
+    pub(super) fn bound_nodes(&mut self, id: ShapeId) {
+        let shape = &self.shapes[id];
+        let samples = self.cluster.classes.iter().filter_map(|class| class.members.and(&shape.suitable).first());
+        let ceilings = samples.filter_map(|node| self.ceiling(id, node, self.empty.of(node)).ok());
+        let most = ceilings.fold((0, 0), |(cpus, gpus), own| (own.cpus.max(cpus), own.gpus.max(gpus)));
+        let nodes_for = |(cpus, gpus): (u32, u32)| {
+            let for_amounts = shape.min_cpus.div_ceil(cpus.max(1)).max(shape.min_gpus.div_ceil(gpus.max(1)));
+            for_amounts.max(shape.min_nodes)
         };
-        let charges: Option<Vec<u32>> = classes.map(charge).collect();
-        charges
-            .and_then(|charges| charges.iter().copied().min().zip(charges.iter().copied().max()))
-            .unwrap_or((0, u32::MAX))
+        // The search for the least loaded node may count a node for what another offers.
+        let least = if shape.demand.rules.least_loaded { most } else { shape.floor.amounts() };
+        self.shapes[id].node_range = (nodes_for(most), nodes_for(least));
     }
-}
-
-/// The CPUs charged on nodes of one class, where that cannot depend on how the tasks are dealt.
-fn plain_charge(job: &Job<'_>, class: &Class, nodes: Option<u32>) -> Option<u32> {
-    let (size, threads) = (job.size, job.threads(class));
-    let regular = job.terms.sockets_are_alike && !size.overcommit && job.demand.geometry.distribution.nodes.is_none();
-    let each = size.cpus_per_task;
-    if !regular || job.demand.origins.cpus_added_for.is_some() {
-        return None;
-    }
-    let charge = |cpus: u32| {
-        if job.unit() == Unit::Cpu { cpus } else { cpus.div_ceil(threads).saturating_mul(class.cpus_per_core) }
-    };
-    let tasks =
-        size.tasks.filter(|_| size.tasks_sent).or(nodes.filter(|&nodes| size.min_cpus == nodes.saturating_mul(each)));
-    let cpus = match (size.tasks_per_node, nodes, tasks) {
-        (Some(per_node), Some(nodes), _) if size.tasks == Some(per_node.saturating_mul(nodes)) => {
-            (nodes, per_node.saturating_mul(each))
-        }
-        (None, Some(1), Some(tasks)) if size.min_cpus_per_node == each => (1, tasks.saturating_mul(each)),
-        (None, _, Some(tasks))
-            if size.min_cpus_per_node == each && (job.unit() == Unit::Cpu || each.is_multiple_of(threads)) =>
-        {
-            (tasks, each)
-        }
-        _ => return None,
-    };
-    let whole_tasks = !job.tasks_own_their_cores(threads) || each.is_multiple_of(threads);
-    whole_tasks.then(|| cpus.0.saturating_mul(charge(cpus.1)))
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::node_set::bits;
+
 const BITS: u32 = u64::BITS;
 const NEAR_WORDS: usize = 3;
 
@@ -143,15 +145,6 @@ fn spans(range: Range<u32>) -> impl Iterator<Item = (usize, u64)> {
     (range.start / BITS..range.end.div_ceil(BITS)).map(move |index| {
         let below = |bit: u32| 1u64.checked_shl(bit.saturating_sub(index * BITS)).map_or(u64::MAX, |top| top - 1);
         (index as usize, below(range.end) & !below(range.start))
-    })
-}
-
-/// The positions of a word's set bits, ascending.
-pub(super) fn bits(mut word: u64) -> impl Iterator<Item = u32> + Clone {
-    std::iter::from_fn(move || {
-        let bit = (word != 0).then(|| word.trailing_zeros())?;
-        word &= word - 1;
-        Some(bit)
     })
 }
 

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cores::{CoreSet, bits};
+use super::cores::CoreSet;
 use super::network::Network;
+use crate::node_set::bits;
 use crate::release::Behaviours;
 use crate::site::{GresGroup, Node, PreemptBy, Selection};
 use crate::{Mib, NodeId, NodeSet, Site};

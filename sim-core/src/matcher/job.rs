@@ -106,6 +106,8 @@ pub(super) struct Terms {
     pub threads: u32,
     /// `--ntasks-per-core` as the choice of devices reads it.
     pub tasks_per_core: Option<u32>,
+    /// Whether a setting or an option other than devices looks at each socket.
+    pub tells_sockets_apart: bool,
     /// Whether all that matters of a node's free cores is their number.
     pub sockets_are_alike: bool,
 }
@@ -143,6 +145,8 @@ impl Terms {
         let threads = [by_tasks, geometry.threads_per_core].into_iter().flatten().min();
         let by_socket =
             [geometry.sockets_per_node, geometry.cores_per_socket, geometry.tasks_per_socket, geometry.core_spec];
+        let tells_sockets_apart =
+            rules.consumable.unit == Unit::Socket || rules.caps_cpus() || by_socket.iter().any(Option::is_some);
         Self {
             mode,
             whole: whole || cluster.selection.linear,
@@ -153,10 +157,8 @@ impl Terms {
             gpu_cpus: demand.cpus_for_gpus(|request| demand.gres_total(request, size.own_min_nodes)),
             threads: threads.filter(|_| !one_task_per_core || gpu_cpus_per_node == 0).unwrap_or(u32::MAX).max(1),
             tasks_per_core: geometry.tasks_per_core.or(one_task_per_core.then_some(1)),
-            sockets_are_alike: demand.gres.is_empty()
-                && rules.consumable.unit != Unit::Socket
-                && !rules.caps_cpus()
-                && by_socket.iter().all(Option::is_none),
+            tells_sockets_apart,
+            sockets_are_alike: demand.gres.is_empty() && !tells_sockets_apart,
         }
     }
 }

@@ -6,9 +6,11 @@
 mod allot;
 mod attempt;
 mod ceiling;
+mod charge;
 mod cores;
 mod demand;
 mod diagnosis;
+mod floor;
 mod hardware;
 mod job;
 mod linear;
@@ -31,6 +33,7 @@ pub use ceiling::Ceiling;
 pub(crate) use demand::narrow;
 pub use demand::{Demand, Geometry, NodeChoice, Origin, Origins, PartitionRules, Size};
 pub use diagnosis::{Diagnosis, MemoryCap};
+pub(crate) use floor::{Floor, Spare};
 pub use job::Mode;
 pub use placement::{Amounts, NodeLayout, Placement};
 pub use search::Sequel;
@@ -86,6 +89,7 @@ impl Matcher {
         let (demand, shape) = (Rc::new(demand), ShapeId::at(self.shapes.len()));
         self.shapes.push(Shape::new(&self.cluster, Rc::clone(&demand)));
         self.known.insert(demand, shape);
+        self.bound_nodes(shape);
         shape
     }
 

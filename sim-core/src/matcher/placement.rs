@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::cores::bits;
 use super::hardware::{Class, Group, Pool};
 use super::usage::NodeShare;
 use super::{Matcher, ShapeId, narrow};
+use crate::node_set::bits;
 use crate::site::MemoryRule;
 use crate::workload::GresCount;
 use crate::{Mib, NodeId, NodeSet, Site};

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::ceiling::Bounds;
 use super::demand::Demand;
+use super::floor::Floor;
 use super::hardware::{Class, Cluster};
 use super::job::{GresNeed, Job, Mode, Terms};
 use super::usage::Stance;
@@ -58,6 +59,9 @@ pub struct Shape {
     /// For a test, an estimate and a start; then the same without sharing.
     terms: [[Terms; 3]; 2],
     pub(super) bounds: Bounds,
+    pub(crate) floor: Floor,
+    /// Fewer nodes than the first count never hold it; as many as the second have enough if each reaches the floor.
+    pub(crate) node_range: (u32, u32),
 }
 
 /// What a node's configuration lacks, so that Slurm does not even look at it.
@@ -112,6 +116,7 @@ impl Shape {
         });
         let [_, estimate, start] = terms[0];
         let job = Job { cluster, demand: &demand, size, gres: &gres, terms: &estimate };
+        let bounds = Bounds::new(&job);
         let gpus = demand.gres.iter().filter(|request| request.is_gpu());
         Self {
             partition: demand.partition,
@@ -137,7 +142,9 @@ impl Shape {
                 && nodes.with_features.is_none(),
             has_constraint: nodes.with_features.is_some(),
             remembers_trials: job.takes_first_fit() && !gres.is_empty() && !cluster.selection.linear,
-            bounds: Bounds::new(&job),
+            floor: Floor::new(&bounds, &gres),
+            node_range: (size.min_nodes, u32::MAX),
+            bounds,
             gres,
             terms,
             demand,

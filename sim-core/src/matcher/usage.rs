@@ -93,7 +93,7 @@ impl NodeShare {
         self.cores.len()
     }
 
-    fn held_cores(&self) -> &CoreSet {
+    pub(super) fn held_cores(&self) -> &CoreSet {
         self.tenant().map_or(&self.cores, |tenant| &tenant.cores)
     }
 

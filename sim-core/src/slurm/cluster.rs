@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::job::{JobKey, Stay};
-use crate::matcher::NodeUsage;
+use crate::matcher::{Matcher, NodeUsage, Spare};
 use crate::site::InitialState;
 use crate::{NodeId, NodeSet, SimTime, Site, UserId};
 
@@ -17,36 +17,68 @@ pub(super) struct Running {
     pub job: JobKey,
 }
 
+impl Running {
+    /// A bound after every job that ends by `end`, and before every other.
+    #[inline]
+    pub fn last_by(end: SimTime) -> Self {
+        Self { end, serial: u64::MAX, job: JobKey(u32::MAX) }
+    }
+}
+
 /// A job on one node.
 #[derive(Clone, Copy)]
 pub(super) struct Resident {
-    pub job: JobKey,
+    pub order: Running,
+    pub bulk: Spare,
     /// Its position among the job's shares.
     pub share: u32,
-    pub end: SimTime,
     pub user: UserId,
     pub computes: bool,
     pub whole_node: bool,
     pub exclusive_user: bool,
 }
 
-const NO_ENDS: (SimTime, SimTime) = (SimTime::NEVER, SimTime(i64::MIN));
+/// The nodes that jobs have lately come to or left, in order.
+#[derive(Default)]
+pub(super) struct Trail {
+    forgotten: u64,
+    nodes: Vec<NodeId>,
+    /// Beyond so many changes, a look at every node is quicker.
+    longest: usize,
+}
 
-fn spanning((first, last): (SimTime, SimTime), end: SimTime) -> (SimTime, SimTime) {
-    (first.min(end), last.max(end))
+impl Trail {
+    /// The count of all changes so far.
+    #[inline]
+    pub fn len(&self) -> u64 {
+        self.forgotten + self.nodes.len() as u64
+    }
+
+    /// The changes after the first `seen`, unless they are too many.
+    pub fn since(&self, seen: u64) -> Option<&[NodeId]> {
+        Some(&self.nodes[seen.checked_sub(self.forgotten)? as usize..]).filter(|nodes| nodes.len() <= self.longest)
+    }
+
+    #[inline]
+    fn push(&mut self, node: NodeId) {
+        if self.nodes.len() > 2 * self.longest {
+            self.nodes.drain(..self.longest);
+            self.forgotten += self.longest as u64;
+        }
+        self.nodes.push(node);
+    }
 }
 
 pub(super) struct Cluster {
     pub usage: Vec<NodeUsage>,
     pub empty: Vec<NodeUsage>,
+    pub spare: Vec<Spare>,
+    /// Each node's jobs in the order of their ends.
     pub residents: Vec<SmallVec<[Resident; 1]>>,
     pub by_end: BTreeSet<Running>,
-    /// The earliest and the latest end among each busy node's jobs.
-    pub ends: Vec<(SimTime, SimTime)>,
+    pub trail: Trail,
     /// Counts the jobs that have come and gone.
     pub changes: u64,
-    /// Whether any job may be given cores that are in use.
-    pub shares_cores: bool,
     /// Nodes that take new jobs.
     pub available: NodeSet,
     pub down: NodeSet,
@@ -74,19 +106,20 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(site: &Site, empty: Vec<NodeUsage>) -> Self {
+    pub fn new(site: &Site, matcher: &Matcher) -> Self {
+        let empty = matcher.idle_cluster();
         let in_state = |state| {
             NodeSet::of(site.nodes.len(), site.each_node().filter(|(_, node)| node.state == state).map(|(id, _)| id))
         };
         let none = site.no_nodes();
         let mut cluster = Self {
+            spare: site.each_node().map(|(node, _)| matcher.spare(node, &empty[node])).collect(),
             usage: empty.clone(),
             empty,
             residents: vec![SmallVec::new(); site.nodes.len()],
             by_end: BTreeSet::new(),
-            ends: vec![NO_ENDS; site.nodes.len()],
+            trail: Trail { longest: site.nodes.len(), ..Trail::default() },
             changes: 0,
-            shares_cores: site.preemption.gang || site.selection.linear,
             available: none.clone(),
             down: in_state(InitialState::Down),
             drained: in_state(InitialState::Drained),
@@ -125,10 +158,10 @@ impl Cluster {
         self.answer_at
     }
 
-    pub fn occupy(&mut self, job: JobKey, serial: u64, user: UserId, stay: &Stay) {
-        let computes = !stay.gives_up_cores();
-        let (end, whole_node, exclusive_user) = (stay.planned_end, stay.whole_node && computes, stay.exclusive_user);
-        self.by_end.insert(Running { end, serial, job });
+    pub fn occupy(&mut self, matcher: &Matcher, job: JobKey, serial: u64, user: UserId, stay: &Stay) {
+        let (computes, order) = (!stay.gives_up_cores(), Running { end: stay.planned_end, serial, job });
+        let (whole_node, exclusive_user) = (stay.whole_node && computes, stay.exclusive_user);
+        self.by_end.insert(order);
         self.changes += 1;
         for (position, share) in stay.placement.shares.iter().enumerate() {
             self.usage[share.node].add(share);
@@ -137,19 +170,10 @@ impl Cluster {
             } else {
                 self.usage[share.node].suspend(share);
             }
-            self.residents[share.node].push(Resident {
-                job,
-                share: position as u32,
-                end,
-                user,
-                computes,
-                whole_node,
-                exclusive_user,
-            });
-            self.busy.insert(share.node);
-            self.ends[share.node] = spanning(self.ends[share.node], end);
-            self.changed.insert(share.node);
-            self.full.set(share.node, self.usage[share.node].is_full());
+            let (residents, bulk) = (&mut self.residents[share.node], share.bulk());
+            let resident = Resident { order, bulk, share: position as u32, user, computes, whole_node, exclusive_user };
+            residents.insert(residents.partition_point(|other| other.order < order), resident);
+            self.review_usage_of(share.node, matcher);
             if whole_node {
                 self.held_whole.insert(share.node);
             }
@@ -159,23 +183,34 @@ impl Cluster {
         }
     }
 
-    pub fn vacate(&mut self, job: JobKey, serial: u64, stay: &Stay) {
+    pub fn vacate(&mut self, matcher: &Matcher, job: JobKey, serial: u64, stay: &Stay) {
         self.by_end.remove(&Running { end: stay.planned_end, serial, job });
         self.changes += 1;
         for share in &stay.placement.shares {
             let (node, residents) = (share.node, &mut self.residents[share.node]);
             release(&mut self.usage[node], stay, share);
-            residents.retain(|resident| resident.job != job);
-            self.busy.set(node, !residents.is_empty());
+            residents.retain(|resident| resident.order.job != job);
             self.computing.set(node, residents.iter().any(|resident| resident.computes));
-            self.ends[node] = residents.iter().map(|resident| resident.end).fold(NO_ENDS, spanning);
-            self.changed.insert(node);
-            self.full.set(node, self.usage[node].is_full());
             if stay.whole_node || stay.exclusive_user {
                 self.held_whole.set(node, residents.iter().any(|resident| resident.whole_node));
                 self.owned.set(node, residents.iter().any(|resident| resident.exclusive_user));
             }
+            self.review_usage_of(node, matcher);
         }
+    }
+
+    #[inline]
+    fn review_usage_of(&mut self, node: NodeId, matcher: &Matcher) {
+        self.busy.set(node, !self.residents[node].is_empty());
+        self.full.set(node, self.usage[node].is_full());
+        self.spare[node] = matcher.spare(node, &self.usage[node]);
+        self.changed.insert(node);
+        self.trail.push(node);
+    }
+
+    /// When the last of a node's jobs is expected to end.
+    pub fn empties(&self, node: NodeId) -> Option<SimTime> {
+        self.residents[node].last().map(|resident| resident.order.end)
     }
 
     /// Counts a job that begins or finishes leaving these nodes.

@@ -90,7 +90,7 @@ impl Controller<'_> {
         nodes.iter().for_each(|node| cluster.review_state_of(node));
         if change == NodeChange::Down {
             let mut keys: Vec<JobKey> =
-                nodes.iter().flat_map(|node| &cluster.residents[node]).map(|resident| resident.job).collect();
+                nodes.iter().flat_map(|node| &cluster.residents[node]).map(|resident| resident.order.job).collect();
             keys.sort_unstable_by_key(|&key| self.jobs[key].serial);
             keys.dedup();
             keys.into_iter().for_each(|key| self.lose_nodes(key, nodes));

@@ -103,11 +103,12 @@ impl Controller<'_> {
     /// The jobs that hold a core of this one's.
     fn rivals(&self, key: JobKey) -> impl Iterator<Item = JobKey> + '_ {
         self.jobs[key].running().placement.shares.iter().flat_map(move |share| {
-            let others = self.cluster.residents[share.node].iter().filter(move |resident| resident.job != key);
+            let others = self.cluster.residents[share.node].iter().filter(move |resident| resident.order.job != key);
             let overlapping = others.filter(move |resident| {
-                self.jobs[resident.job].running().placement.shares[resident.share as usize].shares_a_core_with(share)
+                self.jobs[resident.order.job].running().placement.shares[resident.share as usize]
+                    .shares_a_core_with(share)
             });
-            overlapping.map(|resident| resident.job)
+            overlapping.map(|resident| resident.order.job)
         })
     }
 }

@@ -160,9 +160,9 @@ impl Controller<'_> {
         let job = &self.jobs[key];
         let stay = job.running();
         if holds {
-            self.cluster.occupy(key, job.serial, job.user, stay);
+            self.cluster.occupy(&self.matcher, key, job.serial, job.user, stay);
         } else {
-            self.cluster.vacate(key, job.serial, stay);
+            self.cluster.vacate(&self.matcher, key, job.serial, stay);
         }
         if let Some(standing) = job.way().standing {
             self.limits.count_running(standing, stay, holds);

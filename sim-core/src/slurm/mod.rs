@@ -17,12 +17,14 @@ mod journal;
 mod launch;
 mod limits;
 mod main_pass;
+mod outlook;
 mod permission;
 mod power;
 mod preemption;
 pub mod priority;
 mod queue;
 mod reservation;
+mod room;
 mod scene;
 mod selection;
 mod shortcut;
@@ -43,6 +45,7 @@ use self::gang::Rota;
 use self::job::{JobKey, Jobs};
 use self::journal::Journal;
 use self::limits::Limits;
+use self::outlook::Outlook;
 use self::power::Power;
 use self::priority::Ranking;
 use self::queue::Queue;
@@ -128,6 +131,7 @@ struct Controller<'a> {
     /// Counts passes and cycles.
     pass: u64,
     vision: Vision,
+    outlook: Outlook,
     spare_keys: Vec<JobKey>,
 }
 
@@ -149,7 +153,7 @@ impl<'a> Controller<'a> {
             next_command: 0,
             admission: Admission::new(site, workload)?,
             feasibility: Feasibility::default(),
-            cluster: Cluster::new(site, matcher.idle_cluster()),
+            cluster: Cluster::new(site, &matcher),
             jobs: Jobs::default(),
             waiting: Vec::new(),
             unsettled: Vec::new(),
@@ -170,6 +174,7 @@ impl<'a> Controller<'a> {
             stage: Stage::default(),
             pass: 0,
             vision: Vision::new(site, &matcher),
+            outlook: Outlook::default(),
             spare_keys: Vec::new(),
             matcher,
         })

@@ -4,7 +4,6 @@ use super::Controller;
 use super::job::JobKey;
 use super::queue::Entry;
 use super::reservation::{Access, Barrier};
-use super::vision::Room;
 use crate::matcher::{Attempt, Placement, ShapeId, Shortfall};
 use crate::reason::{Reason, TopologyProblem};
 use crate::schedule::Pass;
@@ -208,27 +207,18 @@ impl Controller<'_> {
     fn place(&mut self, entry: &Entry, field: &Field) -> Result<Placement, Shortfall> {
         let waived = self.switches_are_waived(entry.job);
         self.imagine_as_they_are(&field.access);
-        let view = self.vision.over(&self.cluster);
-        let shape = self.matcher.shape(field.shape);
-        let narrowed = if self.options.plain || shape.remembers_trials {
-            None
-        } else if shape.max_nodes == 1 || self.site.topology != Topology::Flat {
-            // A search for one node ends at the first that fits, and a topology must be asked why it fails.
-            Some(Room::worth_a_look(&self.matcher, field.shape, &field.open, view))
-        } else {
-            let room = Room::on(&self.matcher, field.shape, &field.open, view);
-            if !room.might_do(&self.matcher) {
-                return Err(Shortfall::default());
-            }
-            Some(room.nodes)
-        };
-        let nodes = narrowed.as_ref().unwrap_or(&field.open);
+        let nodes = self.worth_a_look(field.shape, field.open.clone(), None);
+        // A topology must be asked why it fails, and a failed trial may leave notes for those of preemption.
+        let must_run = self.site.topology != Topology::Flat || self.matcher.shape(field.shape).remembers_trials;
+        if !must_run && !self.might_hold(field.shape, &nodes, None) {
+            return Err(Shortfall::default());
+        }
         let attempt = Attempt {
             heavier: field.heavier.as_ref(),
             outside_reservation: field.access.outside.as_ref(),
-            ..Self::attempt(&self.cluster, field.shape, nodes, waived)
+            ..Self::attempt(&self.cluster, field.shape, &nodes, waived)
         };
-        self.matcher.place(&attempt, &view)
+        self.matcher.place(&attempt, &self.vision.over(&self.cluster))
     }
 
     /// Tells busy nodes from unavailable ones, and both from a request that no nodes could hold.

@@ -45,7 +45,7 @@ struct Start<'a> {
 /// Starts and ends random jobs on random clusters, and shows each start to `check`.
 fn for_each_start(mut check: impl FnMut(Start<'_>)) {
     let mut starts = 0;
-    for seed in 0..50 {
+    for seed in 0..std::env::var("QUEUECAST_MATCHER_SEEDS").map_or(300, |count| count.parse().unwrap()) {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let site = random::site(&mut random);
         let (mut matcher, nodes) = (Matcher::new(&site), site.all_nodes());
@@ -133,13 +133,19 @@ fn ceilings_never_rule_out_a_start() {
 #[test]
 fn the_charge_lies_within_the_promised_range() {
     for_each_start(|start| {
-        let ((least, most), cpus) = (start.matcher.cpu_range(start.shape), start.matcher.amounts(start.placement).cpus);
-        assert!(
-            (least..=most).contains(&cpus),
-            "seed {}: {cpus} of {least}-{most}: {:?}",
-            start.seed,
-            start.matcher.shape(start.shape).demand
-        );
+        let ((least, most), nodes) = (start.matcher.cpu_range(start.shape), start.site.all_nodes());
+        let estimates = [false, true].map(|no_sharing| {
+            let attempt = Attempt { no_sharing, ..Attempt::new(start.shape, &nodes) };
+            start.matcher.choose_nodes(&attempt, start.usage).ok().map(|trial| trial.cpus)
+        });
+        for cpus in estimates.into_iter().flatten().chain([start.matcher.amounts(start.placement).cpus]) {
+            assert!(
+                (least..=most).contains(&cpus),
+                "seed {}: {cpus} of {least}-{most}: {:?}",
+                start.seed,
+                start.matcher.shape(start.shape).demand
+            );
+        }
     });
 }
 

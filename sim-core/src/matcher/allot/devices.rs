@@ -3,12 +3,13 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Lot;
-use crate::matcher::cores::{bits, lowest_bits};
+use crate::matcher::cores::lowest_bits;
 use crate::matcher::hardware::{Class, Group, Pool};
 use crate::matcher::job::{CpusEach, GresNeed, Job};
 use crate::matcher::offer::{Detail, PerSocket, Seat};
 use crate::matcher::shortfall::Stage;
 use crate::matcher::usage::{NodeUsage, Usage};
+use crate::node_set::bits;
 
 /// Gives each lot its part of every resource.
 pub(super) fn deal(job: &Job<'_>, usage: &impl Usage, lots: &mut [Lot], details: &[Detail]) -> Result<(), Stage> {

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use smallvec::smallvec;
 
-use crate::matcher::cores::bits;
 use crate::matcher::hardware::Class;
 use crate::matcher::job::{CoreYield, Job};
 use crate::matcher::offer::PerSocket;
+use crate::node_set::bits;
 use crate::site::Unit;
 use crate::workload::Spread;
 

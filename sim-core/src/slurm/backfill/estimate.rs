@@ -1,19 +1,20 @@
 //! When and where a job could start, as running jobs reach their limits.
 
+use std::ops::Bound;
+
 use crate::matcher::{Attempt, NodeShare, Sequel, ShapeId, Trial};
-use crate::release::Behaviours;
 use crate::site::PreemptAction;
 use crate::slurm::Controller;
 use crate::slurm::cluster::Running;
-use crate::slurm::job::{Job, JobKey};
+use crate::slurm::job::Job;
 use crate::slurm::queue::Entry;
-use crate::slurm::vision::Room;
-use crate::{NodeSet, Seconds, SimTime, YEAR};
+use crate::slurm::room::{Gone, Prey};
+use crate::{NodeId, NodeSet, Seconds, SimTime, YEAR};
 
 /// Jobs are released in batches whose reach starts at this and then grows.
 const FIRST_REACH: Seconds = 30;
 /// After so many releases without a trial, the batch begins anew.
-const LONGEST_BATCH: u32 = 202;
+const LONGEST_BATCH: usize = 202;
 
 /// One question to the estimator.
 #[derive(Clone, Copy)]
@@ -22,6 +23,7 @@ pub(super) struct Question<'a> {
     pub shape: ShapeId,
     pub nodes: &'a NodeSet,
     pub withheld: &'a [NodeShare],
+    pub prey: &'a Prey,
     /// The earliest start that is of interest, and the latest end of a job worth releasing.
     pub from: SimTime,
     pub until: Option<SimTime>,
@@ -37,13 +39,19 @@ enum Step {
     /// The nodes as they are.
     Present,
     /// Without the jobs that are over by the time in question or may be preempted.
-    Cleared {
-        repeats: bool,
-    },
-    Batch,
+    Cleared,
+    /// Without this job and all before it, too.
+    Batch(Running),
 }
 
-#[derive(Clone)]
+/// How a batch of releases ends.
+enum Close {
+    /// With this job, before one that ends then.
+    Before(Running, SimTime),
+    /// With the last job that is released at all.
+    Last(Running),
+}
+
 pub(super) struct Estimate {
     /// `None` where the job fits as soon as the question allows.
     pub start: Option<SimTime>,
@@ -51,211 +59,243 @@ pub(super) struct Estimate {
 }
 
 impl Controller<'_> {
-    /// The earliest of the estimates for each alternative of the job's features, or with and without sharing cores.
-    pub(super) fn estimate(&mut self, question: Question<'_>) -> Option<Estimate> {
+    /// The earliest of the estimates for each alternative of the job's features.
+    pub(super) fn estimate(&mut self, question: &Question<'_>) -> Option<Estimate> {
         let shape = self.matcher.shape(question.shape);
-        let (fewest, tries_alone) = (shape.min_nodes as usize, shape.changes_without_sharing);
-        if !shape.alternatives.is_empty() {
-            let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
-            let estimates = each.iter().filter(|nodes| nodes.len() >= fewest);
-            return estimates
-                .filter_map(|nodes| self.recall_estimate(Question { nodes, ..question }, Self::estimate_on))
-                .min_by_key(|found| found.start);
+        if shape.alternatives.is_empty() {
+            return self.estimate_on(question);
         }
-        let alone = tries_alone
-            .then(|| self.recall_estimate(Question { no_sharing: true, ..question }, Self::estimate_on))
-            .flatten();
-        alone.or_else(|| self.recall_estimate(question, Self::estimate_on))
+        let fewest = shape.min_nodes as usize;
+        let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
+        let large_enough = each.iter().filter(|nodes| nodes.has_at_least(fewest));
+        large_enough
+            .filter_map(|nodes| self.estimate_on(&Question { nodes, ..*question }))
+            .min_by_key(|found| found.start)
     }
 
-    fn estimate_on(&mut self, question: Question<'_>) -> Option<Estimate> {
-        let is_now = question.from <= self.now;
-        let remembers = self.matcher.shape(question.shape).remembers_trials;
-        let present = is_now.then(|| self.imagine(&question, None, &[]));
-        if let Some(trial) = present.as_ref().and_then(|room| self.trial(&question, room, Step::Present)) {
-            return Some(Estimate { start: None, trial });
-        }
-        let prey = self.preemptable_by(question.entry);
-        if question.now_only && prey.is_empty() && is_now {
+    fn estimate_on(&mut self, question: &Question<'_>) -> Option<Estimate> {
+        let (is_now, ended_by) = (question.from <= self.now, self.ended_by(question));
+        let present_only = question.now_only && question.prey.is_empty() && is_now;
+        let all_gone =
+            Gone { through: Running::last_by(self.last_release(question).max(ended_by)), prey: question.prey };
+        let all_gone = (!present_only).then_some(all_gone);
+        let hopeful = self.worth_a_look(question.shape, question.nodes.clone(), all_gone);
+        if !self.might_hold(question.shape, &hopeful, all_gone) {
             return None;
         }
-        let Behaviours { estimate_releases_ended_jobs, estimate_releases_jobs_ending_then, .. } = self.behaviours;
-        let ended_by = match estimate_releases_ended_jobs {
-            true => question.from - Seconds::from(!estimate_releases_jobs_ending_then),
-            false => SimTime(i64::MIN),
-        };
-        let differs =
-            !is_now || !prey.is_empty() || self.cluster.by_end.first().is_some_and(|first| first.end <= ended_by);
-        let mut room = present.filter(|_| !differs).unwrap_or_else(|| self.imagine(&question, Some(ended_by), &prey));
-        let step = Step::Cleared { repeats: is_now };
-        if (differs || remembers || !self.cluster.completing.is_empty())
-            && let Some(trial) = self.trial(&question, &room, step)
-        {
-            return Some(Estimate { start: None, trial });
+        let shape = self.matcher.shape(question.shape);
+        let (tries_alone, remembers) = (shape.changes_without_sharing, shape.remembers_trials);
+        let repeats_present = is_now
+            && !remembers
+            && question.prey.is_empty()
+            && self.cluster.completing.is_empty()
+            && self.cluster.by_end.first().is_none_or(|first| first.end > ended_by);
+        let steps = [(Step::Present, is_now), (Step::Cleared, !present_only && !repeats_present)];
+        let rooms = steps.map(|(step, applies)| applies.then(|| self.room_at(question, step, &hopeful)).flatten());
+        for no_sharing in [true, false].into_iter().skip(usize::from(!tries_alone)) {
+            for ((step, _), nodes) in steps.iter().zip(&rooms) {
+                let question = Question { no_sharing, ..*question };
+                if let Some(trial) = nodes.as_ref().and_then(|nodes| self.trial(&question, *step, nodes)) {
+                    return Some(Estimate { start: None, trial });
+                }
+            }
         }
-        if question.no_sharing { None } else { self.release_in_batches(&question, ended_by, &prey, &mut room) }
+        if present_only { None } else { self.release_in_batches(question, &hopeful) }
+    }
+
+    /// The jobs that end by this time count as gone from the start.
+    fn ended_by(&self, question: &Question<'_>) -> SimTime {
+        match self.behaviours.estimate_releases_ended_jobs {
+            true => question.from - Seconds::from(!self.behaviours.estimate_releases_jobs_ending_then),
+            false => SimTime(i64::MIN),
+        }
+    }
+
+    /// Jobs that end after this time are never released.
+    fn last_release(&self, question: &Question<'_>) -> SimTime {
+        question.until.filter(|_| self.behaviours.estimate_stops_at_retry_time).unwrap_or(SimTime::NEVER)
     }
 
     /// When estimates expect a job to end. Past a soft limit, that is halfway to the hard one.
     pub(super) fn estimated_end(&self, job: &Job) -> SimTime {
         let stay = job.running();
         if stay.planned_end < self.now && stay.planned_end < stay.expected_end {
-            self.expires_at(self.now + 1);
             return self.now + (stay.expected_end - self.now) / 2;
         }
         stay.planned_end
     }
 
-    /// Imagines the question's nodes without the jobs that end by some time and without the prey.
-    fn imagine(&mut self, question: &Question<'_>, ended_by: Option<SimTime>, prey: &[JobKey]) -> Room {
+    #[inline]
+    fn end_of(&self, running: &Running) -> SimTime {
+        if running.end < self.now { self.estimated_end(&self.jobs[running.job]) } else { running.end }
+    }
+
+    /// Includes every job that is gone at this step.
+    fn gone_at<'a>(&self, question: &Question<'a>, step: Step) -> Option<Gone<'a>> {
+        let cleared = Running::last_by(self.ended_by(question));
+        let through = match step {
+            Step::Present => return None,
+            Step::Cleared => cleared,
+            Step::Batch(last) => last.max(cleared),
+        };
+        Some(Gone { through, prey: question.prey })
+    }
+
+    /// The nodes for a step's trial, unless it need not run.
+    fn room_at(&mut self, question: &Question<'_>, step: Step, hopeful: &NodeSet) -> Option<NodeSet> {
+        let gone = self.gone_at(question, step);
+        let nodes = self.worth_a_look(question.shape, hopeful.clone(), gone);
+        let leaves_notes = self.matcher.shape(question.shape).remembers_trials;
+        (leaves_notes || self.might_hold(question.shape, &nodes, gone)).then_some(nodes)
+    }
+
+    /// Imagines these nodes as they are at a step.
+    fn imagine(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) {
         self.vision.clear();
-        let soft = self.site.scheduler.soft_time_min;
-        if let Some(ended_by) = ended_by {
-            for node in question.nodes.and(&self.cluster.busy).iter() {
-                let (first, last) = self.cluster.ends[node];
-                if last <= ended_by && !soft {
-                    self.vision.empty(node);
-                } else if first <= ended_by {
-                    for resident in self.cluster.residents[node].iter().filter(|resident| resident.end <= ended_by) {
-                        let (job, stay) = (&self.jobs[resident.job], self.jobs[resident.job].running());
-                        if self.estimated_end(job) <= ended_by {
-                            self.vision.release(&self.cluster, stay, &stay.placement.shares[resident.share as usize]);
-                        }
-                    }
-                }
-            }
-        }
-        for job in prey.iter().map(|&key| &self.jobs[key]) {
-            let (stay, only_pauses) = (job.running(), self.preempt_action(job.way()) == PreemptAction::Suspend);
-            if Some(self.estimated_end(job)) <= ended_by {
+        let (ended_by, gone) = (self.ended_by(question), self.gone_at(question, step));
+        let busy = gone.map(|gone| (gone, nodes.and(&self.cluster.busy)));
+        let in_batch = |order: Running| matches!(step, Step::Batch(last) if order <= last);
+        let is_regular = !self.site.scheduler.soft_time_min && question.prey.is_empty();
+        for (gone, node) in busy.iter().flat_map(|(gone, busy)| busy.iter().map(move |node| (gone, node))) {
+            let residents = &self.cluster.residents[node];
+            if is_regular && residents.last().is_some_and(|last| last.order <= gone.through) {
+                self.vision.empty(node);
                 continue;
             }
-            for share in stay.placement.shares.iter().filter(|share| question.nodes.contains(share.node)) {
-                if !only_pauses {
+            for resident in gone.among(node, residents) {
+                let job = &self.jobs[resident.order.job];
+                let (stay, is_prey) = (job.running(), question.prey.includes(resident.order.job));
+                let share = &stay.placement.shares[resident.share as usize];
+                let only_pauses = is_prey && self.preempt_action(job.way()) == PreemptAction::Suspend;
+                if !only_pauses && (is_prey || in_batch(resident.order)) || self.end_of(&resident.order) <= ended_by {
                     self.vision.release(&self.cluster, stay, share);
-                } else if !stay.gives_up_cores() {
-                    self.vision.alter(&self.cluster, share.node).suspend(share);
+                } else if only_pauses && !stay.gives_up_cores() {
+                    self.vision.alter(&self.cluster, node).suspend(share);
                 }
             }
         }
         self.vision.withhold(&self.cluster, question.withheld);
-        Room::on(&self.matcher, question.shape, question.nodes, self.vision.over(&self.cluster))
     }
 
-    fn trial(&mut self, question: &Question<'_>, room: &Room, step: Step) -> Option<Trial> {
-        let may_skip = !self.options.plain && !self.matcher.shape(question.shape).remembers_trials;
-        if may_skip && !room.might_do(&self.matcher) {
-            return None;
-        }
-        let nodes = if may_skip { &room.nodes } else { question.nodes };
-        let prefers_busy =
-            step == Step::Batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
+    fn trial(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) -> Option<Trial> {
+        self.imagine(question, step, nodes);
+        let is_batch = matches!(step, Step::Batch(_));
+        let prefers_busy = is_batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
+        let sequel = match step {
+            Step::Batch(_) => Sequel::Next,
+            Step::Cleared if question.from <= self.now => Sequel::Repeat,
+            Step::Present | Step::Cleared => Sequel::Fresh,
+        };
         let run = |this: &mut Self| {
             let cluster = &this.cluster;
             let attempt = Attempt {
                 completing: (step == Step::Present && !cluster.leaving.is_empty()).then_some(&cluster.completing),
                 prefer_busy: prefers_busy.then_some(&cluster.busy),
-                sequel: match step {
-                    Step::Present | Step::Cleared { repeats: false } => Sequel::Fresh,
-                    Step::Cleared { repeats: true } => Sequel::Repeat,
-                    Step::Batch => Sequel::Next,
-                },
+                sequel,
                 no_sharing: question.no_sharing,
                 ..Self::attempt(cluster, question.shape, nodes, question.switches_waived)
             };
             this.matcher.choose_nodes(&attempt, &this.vision.over(cluster)).ok()
         };
-        let trial = if may_skip && !prefers_busy { self.recall_trial(question, nodes, run) } else { run(self) };
+        let stands_alone = sequel == Sequel::Fresh || !self.matcher.shape(question.shape).remembers_trials;
+        let trial = if stands_alone && !prefers_busy { self.recall_trial(question, nodes, run) } else { run(self) };
         trial.inspect(|trial| self.note_estimate(question.entry, trial))
     }
 
     /// Releases the remaining jobs in order of their ends, in ever wider batches, with a trial after each.
-    fn release_in_batches(
-        &mut self,
-        question: &Question<'_>,
-        ended_by: SimTime,
-        prey: &[JobKey],
-        room: &mut Room,
-    ) -> Option<Estimate> {
+    fn release_in_batches(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Estimate> {
         let step = self.site.backfill.as_ref()?.window_step;
-        let until = question.until.filter(|_| self.behaviours.estimate_stops_at_retry_time).unwrap_or(SimTime::NEVER);
         let soft = self.site.scheduler.soft_time_min;
-        let skip_until = if soft { SimTime(i64::MIN) } else { ended_by };
-        let by_end = std::mem::take(&mut self.cluster.by_end);
-        let mut released = std::mem::take(&mut self.spare_keys);
-        let mut later = by_end.range(Running { end: skip_until + 1, serial: 0, job: JobKey(0) }..);
-        let mut next_job = |this: &Self| {
-            later
-                .by_ref()
-                .map(|running| {
-                    (running.job, if soft { this.estimated_end(&this.jobs[running.job]) } else { running.end })
-                })
-                .find(|(key, end)| *end > ended_by && !prey.contains(key))
-        };
-        let (mut upcoming, mut anchor, mut reach) = (next_job(self), None, FIRST_REACH);
-        let found = loop {
-            let (mut in_batch, mut more) = (0, true);
-            while more {
-                let Some((key, end)) = upcoming.filter(|&(_, end)| end <= until) else {
-                    more = false;
-                    break;
-                };
-                upcoming = next_job(self);
-                if self.release_imagined(question, key, room) {
-                    released.push(key);
-                    let anchor = *anchor.get_or_insert_with(|| self.floor_on_epoch(end, FIRST_REACH) + FIRST_REACH);
-                    in_batch += 1;
-                    more = upcoming.is_some();
-                    if upcoming.is_some_and(|(_, end)| end > anchor + reach) {
-                        break;
-                    } else if more && in_batch == LONGEST_BATCH {
-                        in_batch = 0;
-                    }
-                }
+        let mut after = Running::last_by(if soft { SimTime(i64::MIN) } else { self.ended_by(question) });
+        let first = self.releasable(question, Bound::Excluded(after)).find(|job| self.is_in_question(question, job))?;
+        let anchor = self.floor_on_epoch(self.end_of(first), FIRST_REACH) + FIRST_REACH;
+        let mut reach = FIRST_REACH;
+        loop {
+            let close = self.close_batch(question, after, anchor + reach)?;
+            let (Close::Before(last, _) | Close::Last(last)) = close;
+            if let Some(nodes) = self.room_at(question, Step::Batch(last), hopeful)
+                && (matches!(close, Close::Before(..)) || !self.batch_is_forgotten(question, after, last))
+                && let Some(trial) = self.trial(question, Step::Batch(last), &nodes)
+            {
+                return Some(Estimate { start: Some(self.start_after(question, last, &trial.nodes)), trial });
             }
-            if in_batch == 0 {
-                break None;
-            }
-            if let Some(trial) = self.trial(question, room, Step::Batch) {
-                break Some(Estimate { start: Some(self.start_after(&released, &trial.nodes)), trial });
-            }
-            let Some(((_, next_end), anchor)) = upcoming.zip(anchor).filter(|_| more) else { break None };
+            let Close::Before(_, next_end) = close else { return None };
+            after = last;
             while reach <= YEAR {
                 reach += if step > 0 { step } else { reach };
                 if next_end <= anchor + reach {
                     break;
                 }
             }
-        };
-        released.clear();
-        (self.spare_keys, self.cluster.by_end) = (released, by_end);
-        found
+        }
     }
 
-    /// Takes a job off the imagined nodes; tells whether it was on any.
-    fn release_imagined(&mut self, question: &Question<'_>, key: JobKey, room: &mut Room) -> bool {
-        let stay = self.jobs[key].running();
-        let mut relevant = false;
-        for share in stay.placement.shares.iter().filter(|share| question.nodes.contains(share.node)) {
-            room.remove(&self.matcher, share.node, self.vision.over(&self.cluster).node(share.node));
-            self.vision.release(&self.cluster, stay, share);
-            room.add(&self.matcher, share.node, self.vision.over(&self.cluster).node(share.node));
-            relevant = true;
+    /// Whether the job is left for the batches.
+    #[inline]
+    fn outlasts_clearing(&self, question: &Question<'_>, running: &Running) -> bool {
+        self.end_of(running) > self.ended_by(question) && !question.prey.includes(running.job)
+    }
+
+    /// The jobs that batches go through, from some point on.
+    #[inline]
+    fn later_jobs(&self, question: &Question<'_>, from: Bound<Running>) -> impl Iterator<Item = &Running> {
+        let later = self.cluster.by_end.range((from, Bound::Unbounded));
+        later.filter(move |running| self.outlasts_clearing(question, running))
+    }
+
+    #[inline]
+    fn releasable(&self, question: &Question<'_>, from: Bound<Running>) -> impl Iterator<Item = &Running> {
+        let until = self.last_release(question);
+        self.later_jobs(question, from).take_while(move |running| self.end_of(running) <= until)
+    }
+
+    #[inline]
+    fn is_in_question(&self, question: &Question<'_>, running: &Running) -> bool {
+        self.jobs[running.job].running().placement.shares.iter().any(|share| question.nodes.contains(share.node))
+    }
+
+    /// A batch ends with the first job on the question's nodes that is followed by one which ends after `limit`.
+    fn close_batch(&self, question: &Question<'_>, after: Running, limit: SimTime) -> Option<Close> {
+        let until = self.last_release(question);
+        // Without soft limits the ends only rise, so no job before the last within the limit can close the batch.
+        let within = Running::last_by(limit.min(until));
+        let skips = !self.options.plain && !self.site.scheduler.soft_time_min && within > after;
+        let skipped = self.cluster.by_end.range((Bound::Excluded(after), Bound::Included(within.max(after))));
+        let mut skipped = skipped.rev().take_while(|_| skips).filter(|job| self.outlasts_clearing(question, job));
+        let from = skipped.next().map_or(Bound::Excluded(after), |&last| Bound::Included(last));
+        let (mut later, mut last) = (self.later_jobs(question, from).peekable(), None);
+        while let Some(running) = later.next().filter(|running| self.end_of(running) <= until) {
+            if self.is_in_question(question, running) {
+                last = Some(running);
+                if let Some(next_end) = later.peek().map(|next| self.end_of(next)).filter(|&end| end > limit) {
+                    return Some(Close::Before(*running, next_end));
+                }
+            }
         }
-        relevant
+        last.or_else(|| skipped.find(|job| self.is_in_question(question, job))).copied().map(Close::Last)
+    }
+
+    /// A last batch that has just begun anew counts as empty, unless no running job follows it.
+    fn batch_is_forgotten(&self, question: &Question<'_>, after: Running, last: Running) -> bool {
+        let batch = self.releasable(question, Bound::Excluded(after)).take_while(|&&running| running <= last);
+        self.cluster.by_end.len() > LONGEST_BATCH
+            && batch.filter(|running| self.is_in_question(question, running)).count() % LONGEST_BATCH == 0
+            && self.later_jobs(question, Bound::Excluded(last)).next().is_some()
     }
 
     /// The end of the last released job that was on the chosen nodes.
-    fn start_after(&self, released: &[JobKey], chosen: &NodeSet) -> SimTime {
-        let mut jobs = released.iter().rev().map(|&key| &self.jobs[key]);
-        let was_there = |job: &&Job| job.running().placement.shares.iter().any(|share| chosen.contains(share.node));
-        let on_chosen = jobs.clone().find(was_there).filter(|_| self.behaviours.estimate_from_chosen_nodes);
-        let last = on_chosen.or_else(|| jobs.next()).expect("a batch has a job");
-        let end = self.estimated_end(last);
+    fn start_after(&self, question: &Question<'_>, last: Running, chosen: &NodeSet) -> SimTime {
+        let last_on = |node: NodeId| {
+            let released = self.cluster.residents[node].iter().rev().map(|resident| resident.order);
+            released.filter(|&order| order <= last).find(|order| self.outlasts_clearing(question, order))
+        };
+        let on_chosen = chosen.iter().filter_map(last_on).max().filter(|_| self.behaviours.estimate_from_chosen_nodes);
+        let last = on_chosen.unwrap_or(last);
+        let end = self.end_of(&last);
         if self.has_come(end) {
             self.expires_at(self.now + 1);
-            return (self.overrun_time(last).unwrap_or(self.now + YEAR) + self.site.scheduler.kill_wait)
-                .max(self.now + 1);
+            let killed = self.overrun_time(&self.jobs[last.job]).unwrap_or(self.now + YEAR);
+            return (killed + self.site.scheduler.kill_wait).max(self.now + 1);
         }
         end
     }

@@ -151,8 +151,9 @@ impl Controller<'_> {
             lookahead: Lookahead::default(),
             settings,
         };
-        // An estimate turns on which jobs are overdue.
-        let next_end = self.cluster.by_end.iter().map(|running| running.end).find(|&end| end >= self.now);
+        // An estimate turns on which jobs are overdue, and past a soft limit on the time itself.
+        let mut ends = self.cluster.by_end.iter().map(|running| running.end);
+        let next_end = ends.find(|&end| end >= self.now || self.site.scheduler.soft_time_min);
         next_end.into_iter().for_each(|end| self.expires_at(end.max(self.now + 1)));
         if cycle.settings.claim_running_jobs || cycle.settings.plan_licences {
             for key in self.jobs.oldest_first(|job| job.stay().is_some_and(|stay| stay.suspension.is_none())) {
@@ -196,9 +197,9 @@ impl Controller<'_> {
         if self.jobs[entry.job].preempting_in_pass == self.pass {
             return;
         }
-        while let Some(mut turn) = self.admit_to_cycle(cycle, entry, start_only) {
+        while let Some(turn) = self.admit_to_cycle(cycle, entry, start_only) {
             let has_more_tasks = is_rest && self.jobs[entry.job].count() > 1;
-            let goes_on = match self.find_start(cycle, &mut turn) {
+            let goes_on = match self.find_start(cycle, &turn) {
                 Verdict::Abandoned => false,
                 Verdict::Started => {
                     cycle.failed_task.clear();
@@ -262,7 +263,7 @@ impl Controller<'_> {
             longest: to_deadline.map_or(allowed, |left| left.min(allowed)),
             start_only,
             never_claims,
-            counted: is_free,
+            is_free,
         })
     }
 

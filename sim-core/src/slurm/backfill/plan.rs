@@ -9,6 +9,8 @@ use crate::site::PreemptAction;
 use crate::slurm::Controller;
 use crate::slurm::job::JobKey;
 use crate::slurm::queue::Entry;
+use crate::slurm::reservation::Access;
+use crate::slurm::room::Prey;
 use crate::slurm::selection::{Conditions, Failure};
 use crate::{Limit, MINUTE, NodeSet, QosId, Seconds, SimTime};
 
@@ -28,8 +30,15 @@ pub(super) struct Turn<'a> {
     pub start_only: bool,
     /// `NoReserve`: it is estimated but never claims.
     pub never_claims: bool,
-    /// Whether it has counted as a test.
-    pub counted: bool,
+    /// Whether it counts against no cap.
+    pub is_free: bool,
+}
+
+impl Turn<'_> {
+    #[inline]
+    fn try_later(&self, retry: Option<SimTime>) -> Attempt {
+        retry.filter(|_| !self.start_only).map_or(Attempt::Done(Verdict::Abandoned), Attempt::Retry)
+    }
 }
 
 /// How a turn ends.
@@ -44,6 +53,25 @@ pub(super) enum Verdict {
 enum Attempt {
     Done(Verdict),
     Retry(SimTime),
+}
+
+/// What reservations and ownership leave a job from some time on.
+struct Ground {
+    access: Access,
+    nodes: NodeSet,
+    /// When the first node that ownership bars is free again.
+    owner_leaves: Option<SimTime>,
+}
+
+/// What the attempts of one turn have in common.
+struct Quest<'a> {
+    turn: &'a Turn<'a>,
+    /// Whether it has counted as a test.
+    counted: bool,
+    /// The jobs that it may preempt, as of a count of starts and ends.
+    prey: (Option<u64>, Prey),
+    /// Working space for the nodes that no plan claims.
+    unclaimed: NodeSet,
 }
 
 impl Controller<'_> {
@@ -62,11 +90,24 @@ impl Controller<'_> {
         (self.floor_on_epoch(start, resolution), self.floor_on_epoch(end, resolution))
     }
 
-    pub(super) fn find_start(&mut self, cycle: &mut Cycle, turn: &mut Turn<'_>) -> Verdict {
-        let blocked = self.qos_of(turn.entry).filter_map(|qos| cycle.blocked_until.get(&qos)).copied().max();
-        let mut from = blocked.unwrap_or(self.now).max(self.now);
+    pub(super) fn find_start(&mut self, cycle: &mut Cycle, turn: &Turn<'_>) -> Verdict {
+        let blocked = self.qos_of(turn.entry).take_while(|_| !cycle.blocked_until.is_empty());
+        let mut from =
+            blocked.filter_map(|qos| cycle.blocked_until.get(&qos)).fold(self.now, |from, &until| until.max(from));
+        let shape = self.matcher.shape(turn.shape);
+        let nodes = shape.not_excluded.without(&self.cluster.down);
+        let shifts = !self.reservations.is_empty() || shape.exclusive_user || !self.cluster.owned.is_empty();
+        let mut quest = Quest { turn, counted: turn.is_free, prey: Default::default(), unclaimed: nodes.clone() };
+        let whole = Ground { access: Access::default(), nodes, owner_leaves: None };
         loop {
-            match self.attempt_at(cycle, turn, from) {
+            let attempt = if shifts || turn.entry.reservation.is_some() {
+                self.attempt_on_what_is_left(cycle, &mut quest, from, &whole.nodes)
+            } else if self.is_within_window(cycle, from) {
+                self.attempt_at(cycle, &mut quest, from, &whole)
+            } else {
+                return Verdict::Abandoned;
+            };
+            match attempt {
                 Attempt::Done(verdict) => return verdict,
                 Attempt::Retry(later) => from = later,
             }
@@ -79,59 +120,89 @@ impl Controller<'_> {
         identity.into_iter().flat_map(|identity| [identity.job_qos, identity.partition_qos]).flatten()
     }
 
-    fn attempt_at(&mut self, cycle: &mut Cycle, turn: &mut Turn<'_>, from: SimTime) -> Attempt {
-        let (entry, abandoned) = (turn.entry, Attempt::Done(Verdict::Abandoned));
-        let own_limit = if turn.never_claims { self.jobs[entry.job].time_limit } else { turn.trial_limit };
-        let length = self.length_against_reservations(entry, own_limit);
-        let Some((from, access)) = self.access_from(entry, from, length) else { return abandoned };
-        if !self.is_within_window(cycle, from) {
-            return abandoned;
+    /// An attempt at the first time from `from` on that reservations allow, on the nodes that they and ownership leave.
+    fn attempt_on_what_is_left(
+        &mut self,
+        cycle: &mut Cycle,
+        quest: &mut Quest<'_>,
+        from: SimTime,
+        nodes: &NodeSet,
+    ) -> Attempt {
+        let turn = quest.turn;
+        let own_limit = if turn.never_claims { self.jobs[turn.entry.job].time_limit } else { turn.trial_limit };
+        let length = self.length_against_reservations(turn.entry, own_limit);
+        let allowed =
+            self.access_from(turn.entry, from, length).filter(|&(from, _)| self.is_within_window(cycle, from));
+        let Some((from, access)) = allowed else { return turn.try_later(None) };
+        let mut nodes = nodes.clone();
+        access.nodes.iter().for_each(|left| nodes.intersect(left));
+        match self.drop_owned_nodes(turn, from, &mut nodes) {
+            Ok(owner_leaves) => self.attempt_at(cycle, quest, from, &Ground { access, nodes, owner_leaves }),
+            Err(retry) => turn.try_later(Some(retry)),
         }
-        let try_later = |retry: Option<SimTime>| retry.filter(|_| !turn.start_only).map_or(abandoned, Attempt::Retry);
-        let mut base = self.matcher.shape(turn.shape).not_excluded.without(&self.cluster.down);
-        access.nodes.iter().for_each(|nodes| base.intersect(nodes));
-        let owner_leaves = match self.drop_owned_nodes(turn, from, &mut base) {
-            Ok(owner_leaves) => owner_leaves,
-            Err(retry) => return try_later(Some(retry)),
-        };
-        let (mut nodes, job) = (base.clone(), &self.jobs[entry.job]);
-        let fallback = self.behaviours.fallback_retry_time;
-        let opening = cycle.table.opening(&base, &mut nodes, from, from + turn.length, &job.licences, fallback);
+    }
+
+    #[inline(always)]
+    fn attempt_at(&mut self, cycle: &mut Cycle, quest: &mut Quest<'_>, from: SimTime, ground: &Ground) -> Attempt {
+        let (turn, nodes) = (quest.turn, &mut quest.unclaimed);
+        let (licences, fallback) = (&self.jobs[turn.entry.job].licences, self.behaviours.fallback_retry_time);
+        nodes.clone_from(&ground.nodes);
+        let opening = cycle.table.opening(nodes, (from, from + turn.length), licences, fallback);
         if from == self.now {
             self.expires_at(
                 opening.first_end.min(opening.next_begin.map_or(SimTime::NEVER, |begin| begin - turn.length)),
             );
         }
-        let reservation_end = access.overlapped.then(|| self.first_reservation_end(from)).flatten();
-        let after_reservation = reservation_end.map(|end| self.ceil_on_epoch(end, cycle.settings.resolution) + 1);
-        let retry =
-            opening.retry.into_iter().chain(after_reservation.filter(|&time| self.is_within_window(cycle, time))).min();
+        let mut retry = opening.retry;
+        if ground.access.overlapped
+            && let Some(end) = self.first_reservation_end(from)
+        {
+            let after = Some(self.ceil_on_epoch(end, cycle.settings.resolution) + 1);
+            retry = retry.into_iter().chain(after.filter(|&time| self.is_within_window(cycle, time))).min();
+        }
         let shape = self.matcher.shape(turn.shape);
-        let lacks_required = shape.required.iter().any(|required| !required.is_subset(&nodes));
-        nodes.intersect(&shape.suitable);
         if opening.lacks_licences {
-            self.jobs[entry.job].status.set(Reason::Licences);
+            self.jobs[turn.entry.job].status.set(Reason::Licences);
+            return turn.try_later(retry);
+        } else if shape.required.as_ref().is_some_and(|required| !required.is_subset(nodes)) {
+            return turn.try_later(retry);
         }
-        if opening.lacks_licences || lacks_required {
-            return try_later(retry);
+        nodes.intersect(&shape.suitable);
+        let retry = retry.or(ground.owner_leaves);
+        if nodes.has_at_least(shape.min_nodes.max(1) as usize) {
+            self.ask_estimator(cycle, quest, from, retry, &ground.access)
+        } else {
+            turn.try_later(retry)
         }
-        let retry = retry.or(owner_leaves);
-        if nodes.len() < shape.min_nodes.max(1) as usize {
-            return try_later(retry);
+    }
+
+    #[inline(never)]
+    fn ask_estimator(
+        &mut self,
+        cycle: &mut Cycle,
+        quest: &mut Quest<'_>,
+        from: SimTime,
+        retry: Option<SimTime>,
+        access: &Access,
+    ) -> Attempt {
+        let (turn, entry) = (quest.turn, quest.turn.entry);
+        cycle.tests += u32::from(!std::mem::replace(&mut quest.counted, true));
+        if self.site.preemption.by.is_some() && quest.prey.0 != Some(self.cluster.changes) {
+            quest.prey = (Some(self.cluster.changes), self.as_prey(self.preemptable_by(entry)));
         }
-        cycle.tests += u32::from(!std::mem::replace(&mut turn.counted, true));
         let question = Question {
             entry,
             shape: turn.shape,
-            nodes: &nodes,
+            nodes: &quest.unclaimed,
             withheld: &access.withheld,
+            prey: &quest.prey.1,
             from,
             until: retry,
             now_only: turn.start_only,
             switches_waived: self.switches_are_waived(entry.job),
             no_sharing: false,
         };
-        let Some(estimate) = self.estimate(question) else { return try_later(retry) };
+        let Some(estimate) = self.estimate(&question) else { return turn.try_later(retry) };
         if from > estimate.start.unwrap_or(self.now) {
             self.touch();
         }
@@ -140,8 +211,12 @@ impl Controller<'_> {
     }
 
     /// Whether a time lies inside the table, which grows as the clock goes on.
+    #[inline]
     fn is_within_window(&self, cycle: &Cycle, time: SimTime) -> bool {
-        self.expires_at(self.ceil_on_epoch(time, cycle.settings.resolution) - cycle.settings.window);
+        let (resolution, window) = (cycle.settings.resolution, cycle.settings.window);
+        if time + resolution > self.now + window {
+            self.expires_at(self.ceil_on_epoch(time, resolution) - window);
+        }
         time <= cycle.table.end()
     }
 
@@ -154,8 +229,7 @@ impl Controller<'_> {
             .barred_to(self.jobs[turn.entry.job].user, shape.exclusive_user)
             .filter(|&node| base.contains(node));
         let empties = |node: crate::NodeId| {
-            let (_, end) = self.cluster.ends[node];
-            if self.behaviours.plans_on_owned_nodes { end } else { SimTime::NEVER }
+            self.cluster.empties(node).filter(|_| self.behaviours.plans_on_owned_nodes).unwrap_or(SimTime::NEVER)
         };
         let mut barred: Vec<_> = barred.map(|node| (empties(node), node)).filter(|&(end, _)| end > from).collect();
         barred.sort_by_key(|&(end, _)| std::cmp::Reverse(end));

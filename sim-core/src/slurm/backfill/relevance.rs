@@ -8,11 +8,12 @@ use crate::matcher::ShapeId;
 use crate::reason::{Counted, Reason, Rule};
 use crate::site::PreemptAction;
 use crate::slurm::Controller;
+use crate::slurm::cluster::Running;
 use crate::slurm::job::{Job, Member, Way};
 use crate::slurm::limits::{Demand, Standing};
 use crate::slurm::queue::Entry;
-use crate::slurm::vision::Room;
-use crate::{Limit, MINUTE, NodeSet};
+use crate::slurm::room::{Gone, Prey};
+use crate::{Limit, MINUTE};
 
 /// Entries that are looked through for each test that the cycle has left; beyond that, planning on is cheaper.
 const ENTRIES_PER_TEST: usize = 8;
@@ -26,8 +27,8 @@ pub(super) struct Lookahead {
     certain: bool,
     /// The count of starts and ends for which this holds.
     changes: Option<u64>,
-    /// Nodes that could be freed at once, because a job on them is overdue or can be preempted.
-    loose: Option<NodeSet>,
+    /// The jobs that anybody could preempt.
+    prey: Prey,
 }
 
 impl Controller<'_> {
@@ -39,7 +40,7 @@ impl Controller<'_> {
         }
         if cycle.lookahead.changes.replace(self.cluster.changes) != Some(self.cluster.changes) {
             cycle.lookahead =
-                Lookahead { changes: Some(self.cluster.changes), loose: self.loose_nodes(), ..Lookahead::default() };
+                Lookahead { changes: Some(self.cluster.changes), prey: self.all_prey(), ..Lookahead::default() };
         }
         if cycle.lookahead.position >= position && cycle.lookahead.certain {
             return true;
@@ -47,16 +48,14 @@ impl Controller<'_> {
         let from = cycle.lookahead.position.max(position);
         let furthest = position + (cycle.most_tests - cycle.tests) as usize * ENTRIES_PER_TEST;
         let markable = (!cycle.left_marks).then(|| self.cluster.available.without(&self.cluster.full));
-        self.vision.clear();
-        cycle.lookahead.loose.iter().flat_map(NodeSet::iter).for_each(|node| self.vision.empty(node));
         for (index, entry) in entries.range(from..).enumerate().map(|(offset, entry)| (from + offset, entry)) {
             if !self.jobs.get(entry.job).is_some_and(|job| entry.belongs_to(job) && !job.held) {
                 continue;
             }
             let writes = if index >= furthest { Some(true) } else { self.may_write_on_job(entry) };
-            let may_mark =
-                || markable.as_ref().is_some_and(|nodes| nodes.overlaps(&self.matcher.shape(entry.shape).suitable));
-            if writes.is_some_and(|writes| writes || may_mark() || self.might_start(cycle, entry)) {
+            let suitable = &self.matcher.shape(entry.shape).suitable;
+            let may_mark = markable.as_ref().is_some_and(|nodes| nodes.overlaps(suitable));
+            if writes.is_some_and(|writes| writes || may_mark || self.might_start(cycle, entry)) {
                 (cycle.lookahead.position, cycle.lookahead.certain) = (index, writes == Some(true));
                 return true;
             }
@@ -64,22 +63,20 @@ impl Controller<'_> {
         false
     }
 
-    fn loose_nodes(&self) -> Option<NodeSet> {
-        let preempts = self.site.preemption.by.is_some();
-        let running = self.cluster.by_end.iter().take_while(|running| preempts || running.end <= self.now);
-        let loose = running.filter(|running| {
-            running.end <= self.now || self.preempt_action(self.jobs[running.job].way()) != PreemptAction::Off
-        });
-        let mut nodes = loose.flat_map(|running| &self.jobs[running.job].running().placement.shares).peekable();
-        nodes.peek()?;
-        Some(NodeSet::of(self.site.nodes.len(), nodes.map(|share| share.node)))
+    fn all_prey(&self) -> Prey {
+        let running = self.cluster.by_end.iter().take_while(|_| self.site.preemption.by.is_some());
+        let keys = running.map(|running| running.job);
+        self.as_prey(keys.filter(|&key| self.preempt_action(self.jobs[key].way()) != PreemptAction::Off).collect())
     }
 
     /// Whether the nodes that are unclaimed so far could hold the entry now. Later claims only take more away.
-    fn might_start(&self, cycle: &Cycle, entry: &Entry) -> bool {
-        let (shape, view) = (self.matcher.shape(entry.shape), self.vision.over(&self.cluster));
-        let mut nodes = Room::worth_a_look(&self.matcher, entry.shape, &shape.suitable, view);
-        if nodes.len() < shape.min_nodes as usize {
+    fn might_start(&mut self, cycle: &Cycle, entry: &Entry) -> bool {
+        let prey = &cycle.lookahead.prey;
+        let any_gone = !prey.is_empty() || self.cluster.by_end.first().is_some_and(|first| first.end <= self.now);
+        let gone = any_gone.then_some(Gone { through: Running::last_by(self.now), prey });
+        let suitable = self.matcher.shape(entry.shape).suitable.clone();
+        let mut nodes = self.worth_a_look(entry.shape, suitable, gone);
+        if !nodes.has_at_least(self.matcher.shape(entry.shape).node_range.0 as usize) {
             return false;
         }
         let job = &self.jobs[entry.job];
@@ -88,8 +85,7 @@ impl Controller<'_> {
             job.time_min().into_iter().chain(job.time_limit).chain([self.site.partitions[entry.partition].max_time]);
         let shortest = if never_claims { MINUTE } else { limits.min().unwrap_or(Limit::UNLIMITED).or_a_year() };
         cycle.table.keep_unclaimed(&mut nodes, self.now, self.now + shortest);
-        nodes.len() >= shape.min_nodes as usize
-            && Room::on(&self.matcher, entry.shape, &nodes, view).might_do(&self.matcher)
+        self.might_hold(entry.shape, &nodes, gone)
     }
 
     /// Whether its turn could change the job without starting it; `None` where a limit ends its turn as it did before.

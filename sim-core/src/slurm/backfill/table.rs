@@ -2,24 +2,34 @@
 //!
 //! The slices' boundaries decide which start times are tried, so they are split and merged exactly as Slurm's are.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::node_set::bits;
 use crate::{NodeSet, Seconds, SimTime};
 
 #[derive(Clone, Copy)]
 struct Slice {
+    begin: SimTime,
     end: SimTime,
     /// Where its words begin in [`Table::words`].
     row: usize,
+    /// A bit for each band of words in which it may lack nodes that the slice before it has, or have more.
+    losses: u64,
+    gains: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Table {
-    begin: SimTime,
     resolution: Seconds,
     slices: Vec<Slice>,
     /// A row per slice ever made: the unclaimed nodes as bits, then the count of each free licence.
     words: Vec<u64>,
     node_words: usize,
     row_words: usize,
+    /// A band has two to the power of this many words.
+    band_shift: u32,
     /// Slices ever made; merging gives none back.
     pub size: usize,
 }
@@ -34,6 +44,11 @@ pub(super) struct Opening {
     pub next_begin: Option<SimTime>,
 }
 
+/// The words of a set that have members, with their positions. A job has few of a large cluster's nodes.
+fn sparse(nodes: &NodeSet) -> SmallVec<[(usize, u64); 8]> {
+    nodes.words().iter().copied().enumerate().filter(|&(_, word)| word != 0).collect()
+}
+
 impl Table {
     pub fn reset(
         &mut self,
@@ -43,117 +58,136 @@ impl Table {
         nodes: &NodeSet,
         licences: impl Iterator<Item = u64>,
     ) {
-        (self.begin, self.resolution, self.size) = (begin, resolution, 1);
+        (self.resolution, self.size) = (resolution, 1);
         self.slices.clear();
-        self.slices.push(Slice { end, row: 0 });
+        self.slices.push(Slice { begin, end, row: 0, losses: 0, gains: 0 });
         self.words.clear();
         self.words.extend(nodes.words().iter().copied().chain(licences));
         (self.node_words, self.row_words) = (nodes.words().len(), self.words.len());
+        self.band_shift = self.node_words.div_ceil(u64::BITS as usize).next_power_of_two().ilog2();
     }
 
+    #[inline]
     pub fn end(&self) -> SimTime {
         self.slices[self.slices.len() - 1].end
     }
 
-    fn begin_of(&self, position: usize) -> SimTime {
-        position.checked_sub(1).map_or(self.begin, |before| self.slices[before].end)
+    #[inline]
+    fn nodes(&self, slice: &Slice) -> &[u64] {
+        &self.words[slice.row..][..self.node_words]
     }
 
-    fn row(&self, position: usize) -> &[u64] {
-        &self.words[self.slices[position].row..][..self.row_words]
+    fn licences(&self, slice: &Slice) -> &[u64] {
+        &self.words[slice.row..][self.node_words..self.row_words]
     }
 
-    fn nodes(&self, position: usize) -> &[u64] {
-        &self.words[self.slices[position].row..][..self.node_words]
+    #[inline]
+    fn has_licences(&self, slice: &Slice, licences: &[(u32, u64)]) -> bool {
+        licences
+            .iter()
+            .all(|&(licence, count)| self.licences(slice).get(licence as usize).is_none_or(|&free| free >= count))
     }
 
-    fn has_licences(&self, position: usize, licences: &[(u32, u64)]) -> bool {
-        let free = &self.row(position)[self.node_words..];
-        licences.iter().all(|&(licence, count)| free.get(licence as usize).is_none_or(|&free| free >= count))
+    #[inline]
+    fn band(&self, bit: u32) -> Range<usize> {
+        (bit as usize) << self.band_shift..((bit as usize + 1) << self.band_shift).min(self.node_words)
     }
 
-    fn first_ending_after(&self, time: SimTime) -> usize {
-        self.slices.partition_point(|slice| slice.end <= time)
+    /// Whether any word in these bands passes a test.
+    #[inline]
+    fn any_word(&self, bands: u64, mut test: impl FnMut(usize) -> bool) -> bool {
+        match self.band_shift {
+            0 => bits(bands).any(|word| test(word as usize)),
+            _ => bits(bands).any(|bit| self.band(bit).any(&mut test)),
+        }
+    }
+
+    /// The slices that end after `time`.
+    #[inline]
+    fn from(&self, time: SimTime) -> &[Slice] {
+        &self.slices[self.slices.partition_point(|slice| slice.end <= time)..]
+    }
+
+    /// Drops the nodes that are claimed in any of these successive slices.
+    #[inline]
+    fn keep_unclaimed_in(&self, slices: &[Slice], nodes: &mut NodeSet) {
+        let Some((first, rest)) = slices.split_first() else { return };
+        let left = nodes.words_mut();
+        left.iter_mut().zip(self.nodes(first)).for_each(|(left, here)| *left &= here);
+        for slice in rest {
+            self.any_word(slice.losses, |word| {
+                left[word] &= self.words[slice.row + word];
+                false
+            });
+        }
+    }
+
+    /// Drops the nodes that are claimed at any time from `start` through `end`.
+    pub fn keep_unclaimed(&self, nodes: &mut NodeSet, start: SimTime, end: SimTime) {
+        let slices = self.from(start);
+        self.keep_unclaimed_in(&slices[..slices.partition_point(|slice| slice.begin <= end)], nodes);
     }
 
     /// Narrows `nodes`, which start as all that the job may use, to those unclaimed from `start` through `end`.
     ///
     /// A slice that begins exactly at `end` counts. The retry time is the first end of a slice after which a node is free
     /// that was claimed before; failing that, with `fallback`, the end of a later slice.
+    #[inline]
     pub fn opening(
         &self,
-        base: &NodeSet,
         nodes: &mut NodeSet,
-        start: SimTime,
-        end: SimTime,
+        (start, end): (SimTime, SimTime),
         licences: &[(u32, u64)],
         fallback: bool,
     ) -> Opening {
-        let first = self.first_ending_after(start);
-        let first_end = self.slices.get(first).map_or(SimTime::NEVER, |slice| slice.end);
-        let mut opening = Opening { retry: None, lacks_licences: false, first_end, next_begin: None };
-        let (base, left) = (base.words(), nodes.words_mut());
-        for position in first..self.slices.len() {
-            let (here, slice_end) = (self.nodes(position), self.slices[position].end);
-            if opening.retry.is_none() && position + 1 < self.slices.len() {
-                let next = self.nodes(position + 1);
-                let gains = (0..base.len()).any(|word| base[word] & next[word] & !(left[word] & here[word]) != 0);
-                opening.retry = gains.then_some(slice_end);
-            }
-            let begin = self.begin_of(position);
-            if begin > end {
-                opening.next_begin = Some(begin);
-                if opening.retry.is_none() && fallback && position + 2 < self.slices.len() {
-                    opening.retry = Some(self.slices[position + 1].end);
-                }
-                break;
-            }
-            left.iter_mut().zip(here).for_each(|(left, here)| *left &= here);
-            if !self.has_licences(position, licences) {
-                (opening.lacks_licences, opening.retry) = (true, Some(slice_end));
-                break;
-            }
-        }
-        opening
-    }
-
-    /// Drops the nodes that are claimed at any time from `start` through `end`.
-    pub fn keep_unclaimed(&self, nodes: &mut NodeSet, start: SimTime, end: SimTime) {
-        for position in
-            (self.first_ending_after(start)..self.slices.len()).take_while(|&position| self.begin_of(position) <= end)
+        let slices = self.from(start);
+        let touched = slices.iter().position(|slice| slice.begin > end).unwrap_or(slices.len());
+        let first_end = slices.first().map_or(SimTime::NEVER, |slice| slice.end);
+        if !licences.is_empty()
+            && let Some(short) = slices[..touched].iter().find(|slice| !self.has_licences(slice, licences))
         {
-            nodes.words_mut().iter_mut().zip(self.nodes(position)).for_each(|(left, here)| *left &= here);
+            return Opening { retry: Some(short.end), lacks_licences: true, first_end, next_begin: None };
         }
+        let usable = nodes.words();
+        let frees_a_node = |pair: &&[Slice]| {
+            let (before, after) = (pair[0].row, pair[1].row);
+            self.any_word(pair[1].gains, |word| {
+                usable[word] & self.words[after + word] & !self.words[before + word] != 0
+            })
+        };
+        let gain = slices.windows(2).take(touched + 1).find(frees_a_node).map(|pair| pair[0].end);
+        let retry = gain.or_else(|| (fallback && touched + 2 < slices.len()).then(|| slices[touched + 1].end));
+        self.keep_unclaimed_in(&slices[..touched], nodes);
+        Opening { retry, lacks_licences: false, first_end, next_begin: slices.get(touched).map(|slice| slice.begin) }
     }
 
     /// The begin of each slice within a stretch of time that lacks one of these nodes or licences.
     pub fn conflicts<'a>(
         &'a self,
-        nodes: &'a NodeSet,
+        nodes: &NodeSet,
         licences: &'a [(u32, u64)],
         start: SimTime,
         end: SimTime,
     ) -> impl Iterator<Item = SimTime> + 'a {
-        let within = (self.first_ending_after(start)..self.slices.len())
-            .take_while(move |&position| self.begin_of(position) < end);
-        let conflicts = move |&position: &usize| {
-            nodes.words().iter().zip(self.nodes(position)).any(|(wanted, free)| wanted & !free != 0)
-                || !self.has_licences(position, licences)
+        let (within, wanted) = (self.from(start).iter().take_while(move |slice| slice.begin < end), sparse(nodes));
+        let conflicts = move |slice: &&Slice| {
+            wanted.iter().any(|&(word, wanted)| wanted & !self.words[slice.row + word] != 0)
+                || !self.has_licences(slice, licences)
         };
-        within.filter(conflicts).map(|position| self.begin_of(position))
+        within.filter(conflicts).map(|slice| slice.begin)
     }
 
     /// Ends a slice early and gives the rest of its time to a copy.
     fn split(&mut self, position: usize, at: SimTime) {
-        let Slice { end, row } = self.slices[position];
-        self.slices.insert(position + 1, Slice { end, row: self.words.len() });
+        let Slice { end, row, .. } = self.slices[position];
+        self.slices.insert(position + 1, Slice { begin: at, end, row: self.words.len(), losses: 0, gains: 0 });
         self.words.extend_from_within(row..row + self.row_words);
         self.slices[position].end = at;
         self.size += 1;
     }
 
     pub fn claim(&mut self, nodes: &NodeSet, licences: &[(u32, u64)], start: SimTime, end: SimTime) {
-        let start = start.max(self.begin);
+        let start = start.max(self.slices[0].begin);
         let end = end.max(start + self.resolution);
         let before = self.slices.partition_point(|slice| slice.end < start);
         if before == self.slices.len() {
@@ -162,22 +196,33 @@ impl Table {
         if self.slices[before].end > start {
             self.split(before, start);
         }
-        let mut last = before;
+        let (claimed, mut last) = (sparse(nodes), before);
         while last + 1 < self.slices.len() && (last == before || self.slices[last].end < end) {
             last += 1;
             if self.slices[last].end > end {
                 self.split(last, end);
             }
             let row = &mut self.words[self.slices[last].row..][..self.row_words];
-            let (free_nodes, free_licences) = row.split_at_mut(self.node_words);
-            free_nodes.iter_mut().zip(nodes.words()).for_each(|(free, claimed)| *free &= !claimed);
+            claimed.iter().for_each(|&(word, claimed)| row[word] &= !claimed);
             for &(licence, count) in licences {
-                free_licences.get_mut(licence as usize).into_iter().for_each(|free| *free = free.saturating_sub(count));
+                let free = row.get_mut(self.node_words + licence as usize);
+                free.into_iter().for_each(|free| *free = free.saturating_sub(count));
             }
         }
+        let bands = claimed.iter().fold(0, |bands, &(word, _)| bands | 1 << (word >> self.band_shift));
+        self.slices.get_mut(before + 1).into_iter().for_each(|first| first.losses |= bands);
+        self.slices.get_mut(last + 1).into_iter().for_each(|next| next.gains |= bands);
         let mut neighbours = before.saturating_sub(1)..(last + 1).min(self.slices.len() - 1);
-        if let Some(first) = neighbours.find(|&position| self.row(position) == self.row(position + 1)) {
+        if let Some(first) =
+            neighbours.find(|&position| self.are_alike(&self.slices[position], &self.slices[position + 1]))
+        {
             self.slices[first].end = self.slices.remove(first + 1).end;
         }
+    }
+
+    #[inline]
+    fn are_alike(&self, slice: &Slice, next: &Slice) -> bool {
+        !self.any_word(next.losses | next.gains, |word| self.words[slice.row + word] != self.words[next.row + word])
+            && self.licences(slice) == self.licences(next)
     }
 }

@@ -59,7 +59,7 @@ impl Controller<'_> {
         }
         let mut nodes: Vec<NodeId> = free.iter().collect();
         nodes.sort_by_key(|&node| {
-            let last_end = self.cluster.residents[node].iter().map(|resident| resident.end).max();
+            let last_end = self.cluster.empties(node);
             (last_end > Some(booking.start), last_end.is_some(), self.site.nodes[node].weight)
         });
         nodes

@@ -209,7 +209,7 @@ impl Controller<'_> {
                 owned.contains(node).then_some(Closure::Owned)
             };
             let occupants = cluster.residents[node].iter().map(|resident| {
-                let other = &self.jobs[resident.job];
+                let other = &self.jobs[resident.order.job];
                 let share = &other.running().placement.shares[resident.share as usize];
                 Occupant::new(&self.matcher, id_of(other), other.way().choice.shape, share)
             });
