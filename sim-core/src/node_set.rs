@@ -2,45 +2,70 @@
 
 use std::fmt;
 
-use smallvec::{SmallVec, smallvec};
-
 use crate::NodeId;
 
 const BITS: usize = u64::BITS as usize;
+const NEAR_WORDS: usize = 2;
 
 /// A set of nodes. Sets that are combined must be sized for the same cluster.
 ///
 /// Up to 128 nodes need no heap memory, because the passes copy sets for every job that they try.
-#[derive(Default, PartialEq, Eq, Hash)]
-pub struct NodeSet {
-    words: SmallVec<[u64; 2]>,
+#[derive(PartialEq, Eq, Hash)]
+pub struct NodeSet(Words);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Words {
+    Near([u64; NEAR_WORDS]),
+    Far(Box<[u64]>),
+}
+
+impl Default for NodeSet {
+    #[inline]
+    fn default() -> Self {
+        Self::none(0)
+    }
 }
 
 impl Clone for NodeSet {
     #[inline]
     fn clone(&self) -> Self {
-        Self { words: SmallVec::from_slice(&self.words) }
+        Self(self.0.clone())
     }
 
     #[inline]
     fn clone_from(&mut self, source: &Self) {
-        if self.words.len() == source.words.len() {
-            self.combine(source, |_, theirs| theirs);
-        } else {
-            *self = source.clone();
+        match (&mut self.0, &source.0) {
+            (Words::Far(ours), Words::Far(theirs)) => ours.clone_from(theirs),
+            _ => *self = source.clone(),
         }
     }
 }
 
+/// Evaluates an expression on a set's words once for each size, so that small sets need no loop.
+macro_rules! with_words {
+    ($set:expr, $words:ident => $body:expr) => {
+        match $set {
+            Words::Near($words) => $body,
+            Words::Far($words) => $body,
+        }
+    };
+}
+
 impl NodeSet {
     /// No node of a cluster of this size.
+    #[inline]
     pub fn none(cluster_size: usize) -> Self {
-        Self { words: smallvec![0; cluster_size.div_ceil(BITS)] }
+        match cluster_size.div_ceil(BITS) {
+            ..=NEAR_WORDS => Self(Words::Near([0; NEAR_WORDS])),
+            words => Self(Words::Far(vec![0; words].into())),
+        }
     }
 
     /// Every node of a cluster of this size.
     pub fn all(cluster_size: usize) -> Self {
-        Self::of(cluster_size, (0..cluster_size).map(NodeId::at))
+        let mut set = Self::of(cluster_size, (cluster_size / BITS * BITS..cluster_size).map(NodeId::at));
+        set.words_mut()[..cluster_size / BITS].fill(u64::MAX);
+        set
     }
 
     /// These nodes of a cluster of this size.
@@ -53,67 +78,82 @@ impl NodeSet {
     /// Adds a node.
     #[inline]
     pub fn insert(&mut self, node: NodeId) {
-        self.words[node.index() / BITS] |= 1 << (node.index() % BITS);
+        self.words_mut()[node.index() / BITS] |= 1 << (node.index() % BITS);
     }
 
     /// Removes a node.
     #[inline]
     pub fn remove(&mut self, node: NodeId) {
-        self.words[node.index() / BITS] &= !(1 << (node.index() % BITS));
+        self.words_mut()[node.index() / BITS] &= !(1 << (node.index() % BITS));
     }
 
     /// Adds or removes a node.
     #[inline]
     pub fn set(&mut self, node: NodeId, member: bool) {
-        let (word, bit) = (&mut self.words[node.index() / BITS], node.index() % BITS);
+        let (word, bit) = (&mut self.words_mut()[node.index() / BITS], node.index() % BITS);
         *word = *word & !(1 << bit) | u64::from(member) << bit;
     }
 
     /// Whether the node is a member.
     #[inline]
     pub fn contains(&self, node: NodeId) -> bool {
-        self.words[node.index() / BITS] >> (node.index() % BITS) & 1 == 1
+        self.words()[node.index() / BITS] >> (node.index() % BITS) & 1 == 1
     }
 
     /// Removes every node.
     #[inline]
     pub fn clear(&mut self) {
-        self.words.fill(0);
+        with_words!(&mut self.0, words => words.fill(0));
     }
 
     /// The number of members.
     #[inline]
     pub fn len(&self) -> usize {
-        self.words.iter().map(|word| word.count_ones() as usize).sum()
+        with_words!(&self.0, words => words.iter().map(|word| word.count_ones() as usize).sum())
     }
 
     /// Whether it has so many members or more.
     #[inline]
     pub fn has_at_least(&self, count: usize) -> bool {
-        let mut missing = count;
-        count == 0
-            || self.words.iter().any(|word| {
-                missing = missing.saturating_sub(word.count_ones() as usize);
-                missing == 0
-            })
+        let mut found = 0;
+        let is_enough = |words: &[u64]| {
+            found += words.iter().map(|word| word.count_ones() as usize).sum::<usize>();
+            found >= count
+        };
+        match &self.0 {
+            Words::Near(_) => self.len() >= count,
+            Words::Far(words) => words.chunks(8).any(is_enough),
+        }
     }
 
     /// Whether there is no member.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.words.iter().all(|&word| word == 0)
+        with_words!(&self.0, words => words.iter().fold(0, |any, word| any | word) == 0)
     }
 
     /// The member that comes first in the cluster's order.
     #[inline]
     pub fn first(&self) -> Option<NodeId> {
-        self.iter().next()
+        self.first_from(0)
+    }
+
+    /// The first member at or after a position.
+    #[inline]
+    pub fn first_from(&self, position: usize) -> Option<NodeId> {
+        let (words, mut index) = (self.words(), position / BITS);
+        let mut word = words.get(index)? & u64::MAX << (position % BITS);
+        while word == 0 {
+            index += 1;
+            word = *words.get(index)?;
+        }
+        Some(NodeId::at(index * BITS + word.trailing_zeros() as usize))
     }
 
     /// The members in the cluster's order.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = NodeId> + Clone + '_ {
-        self.words.iter().enumerate().flat_map(|(index, &word)| Members { word, first: index * BITS })
+        self.words().iter().enumerate().flat_map(|(index, &word)| Members { word, first: index * BITS })
     }
 
     /// Keeps only the members that `other` has too.
@@ -153,44 +193,49 @@ impl NodeSet {
     /// Whether the sets share a node.
     #[inline]
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.pairs(other).any(|(ours, theirs)| ours & theirs != 0)
+        self.fold_pairs(other, |any, ours, theirs| any | ours & theirs) != 0
     }
 
     /// How many nodes the sets share.
     #[inline]
     pub fn overlap(&self, other: &Self) -> usize {
-        self.pairs(other).map(|(ours, theirs)| (ours & theirs).count_ones() as usize).sum()
+        self.fold_pairs(other, |count, ours, theirs| count + u64::from((ours & theirs).count_ones())) as usize
     }
 
     /// Whether `other` has every member.
     #[inline]
     pub fn is_subset(&self, other: &Self) -> bool {
-        self.pairs(other).all(|(ours, theirs)| ours & !theirs == 0)
+        self.fold_pairs(other, |any, ours, theirs| any | ours & !theirs) == 0
     }
 
     /// The raw bits, lowest node first, for loops that combine several sets at once.
     #[inline]
     pub fn words(&self) -> &[u64] {
-        &self.words
+        with_words!(&self.0, words => words)
     }
 
     /// The raw bits, for writing. Bits beyond the cluster's size must stay clear.
     #[inline]
     pub fn words_mut(&mut self) -> &mut [u64] {
-        &mut self.words
+        with_words!(&mut self.0, words => words)
     }
 
     #[inline]
-    fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (u64, u64)> + 'a {
-        debug_assert_eq!(self.words.len(), other.words.len());
-        self.words.iter().copied().zip(other.words.iter().copied())
+    fn fold_pairs(&self, other: &Self, step: impl Fn(u64, u64, u64) -> u64) -> u64 {
+        debug_assert_eq!(self.words().len(), other.words().len());
+        let fold = |ours: &[u64], theirs: &[u64]| ours.iter().zip(theirs).fold(0, |sum, (&a, &b)| step(sum, a, b));
+        match (&self.0, &other.0) {
+            (Words::Near([a, b]), Words::Near([c, d])) => step(step(0, *a, *c), *b, *d),
+            _ => fold(self.words(), other.words()),
+        }
     }
 
     #[inline]
     fn combine(&mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) {
-        debug_assert_eq!(self.words.len(), other.words.len());
-        for (ours, &theirs) in self.words.iter_mut().zip(other.words.iter()) {
-            *ours = operation(*ours, theirs);
+        debug_assert_eq!(self.words().len(), other.words().len());
+        match (&mut self.0, &other.0) {
+            (Words::Near([a, b]), Words::Near([c, d])) => (*a, *b) = (operation(*a, *c), operation(*b, *d)),
+            _ => self.words_mut().iter_mut().zip(other.words()).for_each(|(a, &b)| *a = operation(*a, b)),
         }
     }
 }

@@ -20,6 +20,8 @@ pub struct Attempt<'a> {
     pub shape: ShapeId,
     /// The nodes that may be used.
     pub nodes: &'a NodeSet,
+    /// Nodes that are known to have nothing on them. It only makes the search quicker.
+    pub idle: Option<&'a NodeSet>,
     /// Nodes that rank just behind others of their weight, because a job is still leaving them.
     pub completing: Option<&'a NodeSet>,
     /// Nodes that count as one heavier, because they would add to a limit on a group's nodes.
@@ -46,6 +48,7 @@ impl<'a> Attempt<'a> {
         Self {
             shape,
             nodes,
+            idle: None,
             completing: None,
             heavier: None,
             outside_reservation: None,

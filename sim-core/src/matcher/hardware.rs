@@ -15,6 +15,8 @@ use crate::{Mib, NodeId, NodeSet, Site};
 pub(super) struct Cluster {
     pub classes: Vec<Class>,
     pub nodes: Vec<NodeFacts>,
+    /// The nodes with the hardware and the weight of the one before.
+    pub like_previous: NodeSet,
     pub least_weight: u32,
     /// TRES names of generic resources, with and without type.
     pub gres_names: Vec<String>,
@@ -89,7 +91,7 @@ impl Cluster {
         let mut gres_names: Vec<String> = site.gres_types.iter().map(|name| tres_name(name, None)).collect();
         let mut classes: Vec<Class> = Vec::new();
         let mut known = FxHashMap::default();
-        let mut nodes = Vec::with_capacity(site.nodes.len());
+        let mut nodes: Vec<NodeFacts> = Vec::with_capacity(site.nodes.len());
         for (id, node) in site.each_node() {
             let processors = (node.boards, node.sockets, node.cores_per_socket, node.threads_per_core, node.cpus);
             let key = (processors, node.memory, node.reserved_memory, node.tmp_disk, &node.reserved_cores, &node.gres);
@@ -100,8 +102,11 @@ impl Cluster {
             classes[class].members.insert(id);
             nodes.push(NodeFacts { class: class as u32, weight: node.weight, line: node.line });
         }
+        let alike =
+            |&node: &usize| (nodes[node - 1].class, nodes[node - 1].weight) == (nodes[node].class, nodes[node].weight);
         Self {
             classes,
+            like_previous: NodeSet::of(nodes.len(), (1..nodes.len()).filter(alike).map(NodeId::at)),
             least_weight: nodes.iter().map(|node| node.weight).min().unwrap_or(0),
             nodes,
             gpu_name: gres_names.iter().position(|name| name == "gres/gpu").map(|position| position as u32),

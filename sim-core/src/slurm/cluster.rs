@@ -76,6 +76,8 @@ pub(super) struct Cluster {
     /// Each node's jobs in the order of their ends.
     pub residents: Vec<SmallVec<[Resident; 1]>>,
     pub by_end: BTreeSet<Running>,
+    /// By job, its first and its last node.
+    pub spans: Vec<(NodeId, NodeId)>,
     pub trail: Trail,
     /// Counts the jobs that have come and gone.
     pub changes: u64,
@@ -119,6 +121,7 @@ impl Cluster {
             residents: vec![SmallVec::new(); site.nodes.len()],
             by_end: BTreeSet::new(),
             trail: Trail { longest: site.nodes.len(), ..Trail::default() },
+            spans: Vec::new(),
             changes: 0,
             available: none.clone(),
             down: in_state(InitialState::Down),
@@ -161,9 +164,12 @@ impl Cluster {
     pub fn occupy(&mut self, matcher: &Matcher, job: JobKey, serial: u64, user: UserId, stay: &Stay) {
         let (computes, order) = (!stay.gives_up_cores(), Running { end: stay.planned_end, serial, job });
         let (whole_node, exclusive_user) = (stay.whole_node && computes, stay.exclusive_user);
+        let shares = &stay.placement.shares;
+        self.spans.resize(self.spans.len().max(job.index() + 1), Default::default());
+        self.spans[job] = (shares[0].node, shares[shares.len() - 1].node);
         self.by_end.insert(order);
         self.changes += 1;
-        for (position, share) in stay.placement.shares.iter().enumerate() {
+        for (position, share) in shares.iter().enumerate() {
             self.usage[share.node].add(share);
             if computes {
                 self.computing.insert(share.node);

@@ -113,6 +113,10 @@ impl Controller<'_> {
     }
 
     fn is_ahead(&self, other: &Job, job: &Job) -> bool {
+        self.is_in_line(other) && self.outranks_on_its_nodes(other, job)
+    }
+
+    fn outranks_on_its_nodes(&self, other: &Job, job: &Job) -> bool {
         let partitions = |job: &'_ Job| -> SmallVec<[&Partition; 2]> {
             job.request.choices.iter().map(|choice| &self.site.partitions[choice.partition]).collect()
         };
@@ -121,7 +125,6 @@ impl Controller<'_> {
         let their_rank =
             (theirs.iter().map(|partition| partition.tier).max(), other.ways.iter().map(|way| way.priority).min());
         (their_rank >= own_rank || job.reservations.is_empty() && !other.reservations.is_empty())
-            && self.is_in_line(other)
             && self.compete_for_reserved_nodes(job, other)
             && ours.iter().any(|ours| theirs.iter().any(|theirs| ours.nodes.overlaps(&theirs.nodes)))
     }

@@ -3,6 +3,7 @@
 //! [`Controller`] holds the state, and each module adds the methods for one part of its work.
 
 mod backfill;
+mod census;
 mod cluster;
 mod commands;
 pub(crate) mod dependency;

@@ -46,6 +46,22 @@ impl Controller<'_> {
         }
     }
 
+    /// False if no job at all could be its victim.
+    #[inline]
+    pub(super) fn may_preempt_anybody(&self, way: &Way) -> bool {
+        let partitions = &self.site.partitions;
+        match self.site.preemption.by {
+            None => false,
+            Some(PreemptBy::PartitionTier) => {
+                partitions.iter().any(|other| other.tier < partitions[way.choice.partition].tier)
+            }
+            Some(PreemptBy::Qos) => {
+                way.qos.is_some_and(|qos| !self.site.accounting.qos[qos].preempts.is_empty())
+                    || self.own_mode(way).into_iter().chain([self.site.preemption.mode]).any(|mode| mode.within)
+            }
+        }
+    }
+
     /// Whether an entry goes before another in the queue because it could preempt it.
     pub(super) fn outranks(&self, entry: &Entry, other: &Entry) -> bool {
         let way = |entry: &Entry| &self.jobs[entry.job].ways[entry.way()];
@@ -63,8 +79,9 @@ impl Controller<'_> {
 
     /// The jobs that the entry may displace, cheapest first.
     pub(super) fn preemptable_by(&self, entry: &Entry) -> Vec<JobKey> {
-        let Some(by) = self.site.preemption.by else { return Vec::new() };
         let job = &self.jobs[entry.job];
+        let by = self.site.preemption.by.filter(|_| self.may_preempt_anybody(&job.ways[entry.way()]));
+        let Some(by) = by else { return Vec::new() };
         let (way, nodes) = (&job.ways[entry.way()], &self.site.partitions[entry.partition].nodes);
         let is_useful = |other: &Job| {
             other.running().placement.shares.iter().any(|share| nodes.contains(share.node))
@@ -78,7 +95,7 @@ impl Controller<'_> {
         };
         let mut keys: Vec<JobKey> =
             self.cluster.by_end.iter().map(|running| running.job).filter(|&key| is_prey(&self.jobs[key])).collect();
-        keys.sort_unstable_by_key(|&key| {
+        keys.sort_by_cached_key(|&key| {
             let (other, way) = (&self.jobs[key], self.jobs[key].way());
             let importance = match by {
                 PreemptBy::PartitionTier => self.site.partitions[way.choice.partition].tier,

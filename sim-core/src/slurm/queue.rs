@@ -6,11 +6,12 @@ use std::collections::VecDeque;
 use smallvec::SmallVec;
 
 use super::Controller;
+use super::census::Census;
 use super::job::{Job, JobKey, Member};
 use super::reservation::ReservationId;
 use crate::matcher::ShapeId;
 use crate::site::{PreemptBy, Qos};
-use crate::{PartitionId, QosId, SimTime, Site};
+use crate::{PartitionId, QosId, Seconds, SimTime, Site};
 
 /// One way to start a job: a partition, a QOS, perhaps a reservation, and the constraint or the preference.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +23,8 @@ pub(super) struct Entry {
     pub reservation: Option<ReservationId>,
     /// The job did not name the reservation but is drawn into it.
     pub magnetic: bool,
+    /// Whether its turn in a cycle may do more than start it on free nodes.
+    pub is_odd: bool,
 }
 
 /// The sort keys, most significant first. No two entries have the same rank.
@@ -78,6 +81,7 @@ pub(super) struct Queue {
     pub with_reservation: u32,
     /// Includes every queued job that [`Job::is_sensitive`].
     sensitive: Vec<JobKey>,
+    pub census: Census,
 }
 
 impl Queue {
@@ -116,12 +120,17 @@ impl Queue {
         while let Some(rank) = self.withdrawn.pop() {
             let position = self.entries.binary_search_by(|entry| entry.rank.cmp(&rank));
             let entry = position.ok().and_then(|position| self.entries.remove(position));
-            self.count(&entry.expect("a withdrawn entry was queued"), -1);
+            let entry = entry.expect("a withdrawn entry was queued");
+            self.count(&entry, -1);
+            self.census.remove(entry.shape, entry.is_odd);
         }
     }
 
-    fn insert(&mut self, entry: Entry) {
+    /// `shortest` is the least that it is planned for, if its turn in a cycle can do nothing but start it.
+    fn insert(&mut self, mut entry: Entry, shortest: Option<Seconds>) {
         self.drop_withdrawn();
+        entry.is_odd = shortest.is_none();
+        self.census.add(entry.shape, shortest);
         self.count(&entry, 1);
         let position = self.entries.partition_point(|other| other.rank < entry.rank);
         self.entries.insert(position, entry);
@@ -195,12 +204,23 @@ impl Controller<'_> {
             unpreferred: true,
             way: position as u16,
         };
-        Entry { rank, job: key, partition: way.choice.partition, shape: way.choice.shape, reservation, magnetic: false }
+        Entry {
+            rank,
+            job: key,
+            partition: way.choice.partition,
+            shape: way.choice.shape,
+            reservation,
+            magnetic: false,
+            is_odd: true,
+        }
     }
 
     pub(super) fn enqueue(&mut self, key: JobKey) {
         if !std::mem::replace(&mut self.jobs[key].queued, true) {
-            self.entries_of(key).into_iter().for_each(|entry| self.queue.insert(entry));
+            for entry in self.entries_of(key) {
+                let shortest = self.can_only_start(&entry).then(|| self.shortest_length(&entry));
+                self.queue.insert(entry, shortest);
+            }
             self.note_if_sensitive(key);
             self.note_change();
         }

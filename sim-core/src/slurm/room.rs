@@ -11,10 +11,16 @@ use crate::{NodeId, NodeSet};
 pub(super) struct Prey {
     /// Sorted.
     keys: Vec<JobKey>,
-    nodes: NodeSet,
+    nodes: Option<NodeSet>,
 }
 
 impl Prey {
+    #[inline]
+    pub fn none() -> &'static Self {
+        static NONE: Prey = Prey { keys: Vec::new(), nodes: None };
+        &NONE
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.keys.is_empty()
@@ -27,7 +33,7 @@ impl Prey {
 
     #[inline]
     pub fn is_on(&self, node: NodeId) -> bool {
-        !self.is_empty() && self.nodes.contains(node)
+        self.nodes.as_ref().is_some_and(|nodes| nodes.contains(node))
     }
 }
 
@@ -55,7 +61,7 @@ impl Controller<'_> {
         }
         keys.sort_unstable();
         let shares = keys.iter().flat_map(|&key| &self.jobs[key].running().placement.shares);
-        Prey { nodes: NodeSet::of(self.site.nodes.len(), shares.map(|share| share.node)), keys }
+        Prey { nodes: Some(NodeSet::of(self.site.nodes.len(), shares.map(|share| share.node))), keys }
     }
 
     /// Those of the nodes that might make an offer as they are or, with `gone`, without those jobs.
@@ -68,7 +74,7 @@ impl Controller<'_> {
         match gone {
             None => nodes.intersect(&readiness.now),
             Some(Gone { through, prey }) => {
-                let with_prey = (!prey.is_empty()).then(|| nodes.and(&prey.nodes));
+                let with_prey = prey.nodes.as_ref().map(|with_prey| nodes.and(with_prey));
                 if through == Running::last_by(through.end) {
                     readiness.keep_ready_by_recurring(&mut nodes, through.end, &self.cluster);
                 } else {

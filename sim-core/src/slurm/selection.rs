@@ -213,7 +213,9 @@ impl Controller<'_> {
         if !must_run && !self.might_hold(field.shape, &nodes, None) {
             return Err(Shortfall::default());
         }
+        let idle = (!self.options.plain).then(|| self.vision.idle_among(&self.cluster, &nodes));
         let attempt = Attempt {
+            idle: idle.as_ref(),
             heavier: field.heavier.as_ref(),
             outside_reservation: field.access.outside.as_ref(),
             ..Self::attempt(&self.cluster, field.shape, &nodes, waived)

@@ -56,6 +56,8 @@ pub(super) struct Timers {
     pub listed_jobs: u32,
     /// Waiting jobs with a deadline, which the purge looks at.
     pub deadlines: u32,
+    /// While the generation stays this one, nothing but timed passes and cycles is due before this time.
+    calm: (u64, SimTime),
     /// The first second in which jobs can still exit.
     pub next_exits: SimTime,
     /// The last moment at which a job ran or an input took effect.
@@ -76,6 +78,7 @@ impl Default for Timers {
             purges: VecDeque::new(),
             listed_jobs: 0,
             deadlines: 0,
+            calm: (0, SimTime::ZERO),
             next_exits: SimTime::ZERO,
             busy_until: SimTime::ZERO,
             awaited_until: SimTime::ZERO,
@@ -143,23 +146,22 @@ impl Controller<'_> {
         }
     }
 
+    #[inline]
+    fn is_calm(&self) -> bool {
+        let (generation, until) = self.timers.calm;
+        self.now < until && generation == self.shortcuts.generation && self.unsettled.is_empty()
+    }
+
     pub(super) fn run_second(&mut self) -> Result<(), RunError> {
-        if self.site.priority.multifactor && self.is_multiple_of(self.site.priority.period) {
-            self.recalculate_priorities();
+        if !self.is_calm() {
+            self.keep_house();
         }
-        if self.site.preemption.gang && self.is_multiple_of(self.site.scheduler.time_slice) {
-            self.rotate();
+        self.issue_timed_pass();
+        if self.is_calm() {
+            self.timers.next_exits = self.now + 1;
+        } else {
+            self.take_news()?;
         }
-        self.switch_nodes();
-        self.tick();
-        self.hear_from_resumed_nodes();
-        self.let_jobs_leave();
-        self.timers.next_exits = self.now + 1;
-        self.take_events(|event| matches!(event, Event::Leave(_) | Event::Exit(_)));
-        self.break_and_repair_nodes();
-        self.obey_commands();
-        self.take_events(|event| matches!(event, Event::Cancel(..)));
-        self.take_submissions()?;
         if self.cycle_is_due() {
             self.backfill();
             self.let_jobs_leave();
@@ -168,8 +170,27 @@ impl Controller<'_> {
         Ok(())
     }
 
-    /// The housekeeping that opens a second, and the main pass that its timers issue.
-    fn tick(&mut self) {
+    /// Ends, commands and submissions.
+    fn take_news(&mut self) -> Result<(), RunError> {
+        self.hear_from_resumed_nodes();
+        self.let_jobs_leave();
+        self.timers.next_exits = self.now + 1;
+        self.take_events(|event| matches!(event, Event::Leave(_) | Event::Exit(_)));
+        self.break_and_repair_nodes();
+        self.obey_commands();
+        self.take_events(|event| matches!(event, Event::Cancel(..)));
+        self.take_submissions()
+    }
+
+    /// The periodic work that opens a second.
+    fn keep_house(&mut self) {
+        if self.site.priority.multifactor && self.is_multiple_of(self.site.priority.period) {
+            self.recalculate_priorities();
+        }
+        if self.site.preemption.gang && self.is_multiple_of(self.site.scheduler.time_slice) {
+            self.rotate();
+        }
+        self.switch_nodes();
         if !self.reservations.is_empty() && self.is_multiple_of(RESERVATION_CHECK) {
             self.check_reservations();
         }
@@ -188,6 +209,9 @@ impl Controller<'_> {
             self.timers.listed_jobs = self.timers.listed_jobs.saturating_sub(jobs);
             self.touch();
         }
+    }
+
+    fn issue_timed_pass(&mut self) {
         let Some(interval) = self.site.scheduler.interval else {
             self.timers.deferred = None;
             return;
@@ -260,9 +284,9 @@ impl Controller<'_> {
     /// The next second in which anything can happen, or `None` when the run is over.
     pub(super) fn next_second(&mut self) -> Option<SimTime> {
         let (soonest, any_waiting) = (self.now + 1, !self.waiting.is_empty());
-        let command = self.site.commands.get(self.next_command).map(|(time, _)| *time);
+        let has_command = self.next_command < self.site.commands.len();
         let under_way = self.next_arrival < self.arrivals.len() || self.cluster.has_jobs();
-        if self.cluster.has_jobs() && self.next_outside_event() == SimTime::NEVER && command.is_none() {
+        if !self.is_calm() && self.cluster.has_jobs() && !has_command && self.next_outside_event() == SimTime::NEVER {
             self.resume_forgotten_jobs();
         }
         if under_way {
@@ -270,33 +294,39 @@ impl Controller<'_> {
         } else if !any_waiting {
             return None;
         }
-        let every = |period: Seconds, needed: bool| needed.then(|| soonest.ceil_to(period));
         let scheduler = &self.site.scheduler;
+        let news = if self.is_calm() { self.timers.calm.1 } else { self.next_news() };
+        let can_be_calm = !self.options.plain && scheduler.min_interval == 0 && self.reservations.is_empty();
+        self.timers.calm = (self.shortcuts.generation, if can_be_calm { news } else { SimTime::ZERO });
+        let needs_passes = any_waiting || self.timers.deferred.is_some() || scheduler.min_interval > 0;
+        let pass = scheduler.interval.filter(|_| needs_passes).map(|interval| soonest.ceil_to(interval));
+        let next = [pass, self.next_cycle()].into_iter().flatten().fold(news, SimTime::min).max(soonest);
+        let last =
+            self.timers.busy_until.max(self.timers.awaited_until) + self.options.horizon.unwrap_or(DEFAULT_HORIZON);
+        (next < SimTime::NEVER && (under_way || has_command || next <= last || self.awaits_input())).then_some(next)
+    }
+
+    /// When anything is next due other than a periodic pass or a cycle.
+    fn next_news(&self) -> SimTime {
+        let soonest = self.now + 1;
+        let every = |period: Seconds, needed: bool| needed.then(|| soonest.ceil_to(period));
+        let weighs = self.site.priority.multifactor && !self.waiting.is_empty() || self.tracks_usage();
         let candidates = [
-            Some(self.next_outside_event()),
-            command,
+            self.site.commands.get(self.next_command).map(|(time, _)| *time),
             self.timers.deferred,
             self.timers.postponed.map(|(time, _)| time),
             self.timers.purges.front().map(|(time, _)| *time),
-            self.next_cycle(),
             Some(self.next_ping(soonest)),
             self.cluster.next_answer(),
             self.breakdowns.next(),
             self.power.next(),
-            every(scheduler.time_slice, self.rota.has_anyone_out()),
+            every(self.site.scheduler.time_slice, self.rota.has_anyone_out()),
             self.reservations.next_check(self.now).map(|time| time.max(soonest).ceil_to(RESERVATION_CHECK)),
             every(SWEEP, self.limits.end_jobs && self.sweeps()),
             every(self.purge_period(), self.purge_has_work()),
-            every(self.site.priority.period, self.site.priority.multifactor && any_waiting || self.tracks_usage()),
-            scheduler.interval.and_then(|interval| {
-                every(interval, any_waiting || self.timers.deferred.is_some() || scheduler.min_interval > 0)
-            }),
+            every(self.site.priority.period, weighs),
         ];
-        let next = candidates.into_iter().flatten().min()?.max(soonest);
-        let last =
-            self.timers.busy_until.max(self.timers.awaited_until) + self.options.horizon.unwrap_or(DEFAULT_HORIZON);
-        (next < SimTime::NEVER && (under_way || command.is_some() || next <= last || self.awaits_input()))
-            .then_some(next)
+        candidates.map(|time| time.unwrap_or(SimTime::NEVER)).into_iter().fold(self.next_outside_event(), SimTime::min)
     }
 
     /// Whether a waiting job has a moment ahead that the inputs name: its begin time or its reservation's start.

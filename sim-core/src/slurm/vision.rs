@@ -86,8 +86,14 @@ impl Vision {
         shares.iter().for_each(|share| self.alter(cluster, share.node).add(share));
     }
 
-    /// Whether none of these nodes has a job as they are imagined.
-    pub fn leaves_empty(&self, cluster: &Cluster, nodes: &NodeSet) -> bool {
-        !nodes.overlaps(&self.altered) && nodes.and(&cluster.busy).is_subset(&self.emptied)
+    /// Those of the nodes that have nothing on them as they are imagined.
+    #[inline]
+    pub fn idle_among(&self, cluster: &Cluster, nodes: &NodeSet) -> NodeSet {
+        let mut idle = nodes.clone();
+        let sets = cluster.busy.words().iter().zip(self.emptied.words()).zip(self.altered.words());
+        for (idle, ((busy, emptied), altered)) in idle.words_mut().iter_mut().zip(sets) {
+            *idle &= (!busy | emptied) & !altered;
+        }
+        idle
     }
 }

@@ -1,5 +1,6 @@
 //! Chooses among the nodes that have something to offer.
 
+mod abridge;
 mod blocks;
 mod budget;
 mod first_fit;
@@ -31,6 +32,8 @@ pub(super) struct Candidate {
     offer: Offer,
     /// Lowest first.
     rank: u64,
+    /// The like nodes that follow it and are not listed.
+    unlisted: u32,
     required: bool,
     state: State,
 }
@@ -147,29 +150,30 @@ impl<'a> Search<'a> {
 
     /// Marks the chosen candidates in the workspace.
     pub fn run(mut self, usage: &impl Usage, view: View<'_>) -> Result<(), Shortfall> {
-        let (job, size) = (self.job, self.job.size);
-        if job.takes_first_fit() && self.attempt.prefer_busy.is_none() {
+        if self.job.takes_first_fit() && self.attempt.prefer_busy.is_none() {
             return self.first_fit(usage, view);
         }
-        let mut last = LastOffer::default();
-        for node in self.attempt.nodes.iter() {
-            if let Some(offer) = self.examine(node, usage.of(node), view, &mut last) {
-                self.enlist(node, offer);
-            }
+        if !self.list_candidates(usage, view) {
+            self.check_candidates()?;
+            self.bound_nodes_by_tasks();
+            let failure = self.choose().err();
+            failure.map_or(Ok(()), |Failure { stage, problem, .. }| {
+                Err(Shortfall { stage, topology: problem, ..self.shortfall })
+            })?;
+        } else if !self.abridged_list_does() {
+            return Search::new(self.job, &Attempt { idle: None, ..*self.attempt }, self.work).run(usage, view);
         }
-        self.check_candidates()?;
+        self.settle_offers();
+        Ok(())
+    }
+
+    fn bound_nodes_by_tasks(&mut self) {
+        let size = self.job.size;
         if let Some((tasks, per_node)) = size.tasks.zip(size.tasks_per_node) {
             self.min_nodes = self.min_nodes.max(tasks.div_ceil(per_node.max(1)));
         } else if let Some(tasks) = size.tasks.filter(|&tasks| tasks < self.max_nodes) {
             self.max_nodes = tasks.max(self.min_nodes);
         }
-        self.choose().map_err(|failure| Shortfall {
-            stage: failure.stage,
-            topology: failure.problem,
-            ..self.shortfall
-        })?;
-        self.settle_offers();
-        Ok(())
     }
 
     /// select/linear's choice among whole nodes with these CPUs.
@@ -237,6 +241,7 @@ impl<'a> Search<'a> {
             quote: 0,
             offer,
             rank,
+            unlisted: 0,
             required,
             state: State::Open,
         });

@@ -108,8 +108,20 @@ impl Search<'_> {
         self.left = Budget::new(self.job, self.min_nodes, self.wanted_nodes, self.max_nodes);
     }
 
+    fn packs_at_end(&self) -> bool {
+        self.job.cluster.selection.pack_serial_at_end && self.job.size.min_cpus == 1 && self.wanted_nodes == 1
+    }
+
+    /// Whether no setting or option calls for another strategy than runs of adjacent nodes.
+    pub(super) fn takes_runs(&self) -> bool {
+        let demand = self.job.demand;
+        matches!(self.job.cluster.network, Network::Flat)
+            && !(demand.nodes.spread || demand.rules.least_loaded || self.packs_at_end())
+            && self.attempt.prefer_busy.is_none()
+    }
+
     /// One try with the strategy that applies.
-    fn pass(&mut self) -> Result<(), Failure> {
+    pub(super) fn pass(&mut self) -> Result<(), Failure> {
         let (job, nodes) = (self.job, &self.job.demand.nodes);
         if !job.gres.is_empty() && !self.strict {
             let details = &mut self.work.details[..self.work.candidates.len()];
@@ -125,13 +137,12 @@ impl Search<'_> {
         {
             return self.within_blocks(blocks);
         }
-        let serial = job.cluster.selection.pack_serial_at_end && job.size.min_cpus == 1 && self.wanted_nodes == 1;
         match (&job.cluster.network, self.attempt.prefer_busy.filter(|_| !nodes.contiguous)) {
             _ if nodes.spread && job.cluster.release.spread_balances_cpus => self.spread(),
             _ if nodes.spread => self.in_order(|_, index| index as i64),
             (_, Some(busy)) => self.in_order(|node, index| i64::from(!busy.contains(node)) << 32 | index as i64),
             _ if job.demand.rules.least_loaded => self.least_loaded(),
-            _ if serial => self.in_order(|_, index| -(index as i64)),
+            _ if self.packs_at_end() => self.in_order(|_, index| -(index as i64)),
             (Network::Tree(tree), _) if !nodes.contiguous && (!tree.optional || nodes.max_switches.is_some()) => {
                 let limit =
                     nodes.max_switches.filter(|_| !self.attempt.switches_waived && job.terms.mode != Mode::Test);

@@ -92,7 +92,7 @@ impl Search<'_> {
                 let ended = std::mem::replace(&mut run, fresh(if gap { ANY_RANK } else { 0 }));
                 runs.extend((ended.nodes > 0).then_some(ended));
             }
-            next_node = candidate.node.0 + 1;
+            next_node = candidate.node.0 + 1 + candidate.unlisted;
             if run.nodes == 0 {
                 run.start = index;
             }
@@ -101,8 +101,8 @@ impl Search<'_> {
                 run.first_required.get_or_insert(index);
                 continue;
             }
-            run.nodes += 1;
-            run.cpus += i64::from(candidate.quote);
+            run.nodes += 1 + candidate.unlisted;
+            run.cpus += i64::from(candidate.quote) * i64::from(1 + candidate.unlisted);
             run.rank = candidate.rank;
             run.devices.iter_mut().enumerate().for_each(|(request, sum)| *sum += self.stock(index, request));
         }

@@ -6,7 +6,7 @@ use crate::matcher::{Attempt, NodeShare, Sequel, ShapeId, Trial};
 use crate::site::PreemptAction;
 use crate::slurm::Controller;
 use crate::slurm::cluster::Running;
-use crate::slurm::job::Job;
+use crate::slurm::job::{Job, JobKey};
 use crate::slurm::queue::Entry;
 use crate::slurm::room::{Gone, Prey};
 use crate::{NodeId, NodeSet, Seconds, SimTime, YEAR};
@@ -59,30 +59,36 @@ pub(super) struct Estimate {
 }
 
 impl Controller<'_> {
+    /// Those of the question's nodes that might make an offer at any step, unless they cannot be enough.
+    #[inline]
+    pub(super) fn hopeful_nodes(&mut self, question: &Question<'_>) -> Option<NodeSet> {
+        let through = Running::last_by(self.last_release(question).max(self.ended_by(question)));
+        let gone = (!self.asks_of_present_only(question)).then_some(Gone { through, prey: question.prey });
+        let nodes = self.worth_a_look(question.shape, question.nodes.clone(), gone);
+        self.might_hold(question.shape, &nodes, gone).then_some(nodes)
+    }
+
+    fn asks_of_present_only(&self, question: &Question<'_>) -> bool {
+        question.now_only && question.prey.is_empty() && question.from <= self.now
+    }
+
     /// The earliest of the estimates for each alternative of the job's features.
-    pub(super) fn estimate(&mut self, question: &Question<'_>) -> Option<Estimate> {
+    pub(super) fn estimate(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Estimate> {
         let shape = self.matcher.shape(question.shape);
         if shape.alternatives.is_empty() {
-            return self.estimate_on(question);
+            return self.estimate_on(question, hopeful);
         }
         let fewest = shape.min_nodes as usize;
         let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
         let large_enough = each.iter().filter(|nodes| nodes.has_at_least(fewest));
         large_enough
-            .filter_map(|nodes| self.estimate_on(&Question { nodes, ..*question }))
+            .filter_map(|nodes| self.estimate_on(&Question { nodes, ..*question }, &hopeful.and(nodes)))
             .min_by_key(|found| found.start)
     }
 
-    fn estimate_on(&mut self, question: &Question<'_>) -> Option<Estimate> {
+    fn estimate_on(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Estimate> {
         let (is_now, ended_by) = (question.from <= self.now, self.ended_by(question));
-        let present_only = question.now_only && question.prey.is_empty() && is_now;
-        let all_gone =
-            Gone { through: Running::last_by(self.last_release(question).max(ended_by)), prey: question.prey };
-        let all_gone = (!present_only).then_some(all_gone);
-        let hopeful = self.worth_a_look(question.shape, question.nodes.clone(), all_gone);
-        if !self.might_hold(question.shape, &hopeful, all_gone) {
-            return None;
-        }
+        let present_only = self.asks_of_present_only(question);
         let shape = self.matcher.shape(question.shape);
         let (tries_alone, remembers) = (shape.changes_without_sharing, shape.remembers_trials);
         let repeats_present = is_now
@@ -91,7 +97,7 @@ impl Controller<'_> {
             && self.cluster.completing.is_empty()
             && self.cluster.by_end.first().is_none_or(|first| first.end > ended_by);
         let steps = [(Step::Present, is_now), (Step::Cleared, !present_only && !repeats_present)];
-        let rooms = steps.map(|(step, applies)| applies.then(|| self.room_at(question, step, &hopeful)).flatten());
+        let rooms = steps.map(|(step, applies)| applies.then(|| self.room_at(question, step, hopeful)).flatten());
         for no_sharing in [true, false].into_iter().skip(usize::from(!tries_alone)) {
             for ((step, _), nodes) in steps.iter().zip(&rooms) {
                 let question = Question { no_sharing, ..*question };
@@ -100,7 +106,7 @@ impl Controller<'_> {
                 }
             }
         }
-        if present_only { None } else { self.release_in_batches(question, &hopeful) }
+        if present_only { None } else { self.release_in_batches(question, hopeful) }
     }
 
     /// The jobs that end by this time count as gone from the start.
@@ -186,9 +192,11 @@ impl Controller<'_> {
             Step::Cleared if question.from <= self.now => Sequel::Repeat,
             Step::Present | Step::Cleared => Sequel::Fresh,
         };
+        let idle = (!self.options.plain).then(|| self.vision.idle_among(&self.cluster, nodes));
         let run = |this: &mut Self| {
             let cluster = &this.cluster;
             let attempt = Attempt {
+                idle: idle.as_ref(),
                 completing: (step == Step::Present && !cluster.leaving.is_empty()).then_some(&cluster.completing),
                 prefer_busy: prefers_busy.then_some(&cluster.busy),
                 sequel,
@@ -198,7 +206,8 @@ impl Controller<'_> {
             this.matcher.choose_nodes(&attempt, &this.vision.over(cluster)).ok()
         };
         let stands_alone = sequel == Sequel::Fresh || !self.matcher.shape(question.shape).remembers_trials;
-        let trial = if stands_alone && !prefers_busy { self.recall_trial(question, nodes, run) } else { run(self) };
+        let holds_for_good = stands_alone && !prefers_busy && idle.as_ref() == Some(nodes);
+        let trial = if holds_for_good { self.recall_trial(question, nodes, run) } else { run(self) };
         trial.inspect(|trial| self.note_estimate(question.entry, trial))
     }
 
@@ -251,7 +260,15 @@ impl Controller<'_> {
 
     #[inline]
     fn is_in_question(&self, question: &Question<'_>, running: &Running) -> bool {
-        self.jobs[running.job].running().placement.shares.iter().any(|share| question.nodes.contains(share.node))
+        self.is_on_any(running.job, question.nodes)
+    }
+
+    #[inline]
+    fn is_on_any(&self, key: JobKey, nodes: &NodeSet) -> bool {
+        let (first, last) = self.cluster.spans[key];
+        let has_one_between = || nodes.first_from(first.index()).is_some_and(|node| node <= last);
+        let shares = || self.jobs[key].running().placement.shares.iter();
+        nodes.contains(first) || first != last && has_one_between() && shares().any(|share| nodes.contains(share.node))
     }
 
     /// A batch ends with the first job on the question's nodes that is followed by one which ends after `limit`.
@@ -289,8 +306,8 @@ impl Controller<'_> {
             let released = self.cluster.residents[node].iter().rev().map(|resident| resident.order);
             released.filter(|&order| order <= last).find(|order| self.outlasts_clearing(question, order))
         };
-        let on_chosen = chosen.iter().filter_map(last_on).max().filter(|_| self.behaviours.estimate_from_chosen_nodes);
-        let last = on_chosen.unwrap_or(last);
+        let is_elsewhere = self.behaviours.estimate_from_chosen_nodes && !self.is_on_any(last.job, chosen);
+        let last = is_elsewhere.then(|| chosen.iter().filter_map(last_on).max()).flatten().unwrap_or(last);
         let end = self.end_of(&last);
         if self.has_come(end) {
             self.expires_at(self.now + 1);

@@ -1,6 +1,7 @@
 //! The backfill cycle: jobs start out of order where they delay no plan of a job ahead of them.
 
 mod estimate;
+mod head_start;
 mod plan;
 mod recall;
 mod relevance;
@@ -10,6 +11,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
+use self::head_start::HeadStarts;
 use self::plan::{Turn, Verdict};
 use self::recall::Recall;
 use self::relevance::Lookahead;
@@ -32,6 +34,8 @@ pub(super) struct Planner {
     took: Seconds,
     spare_table: Table,
     recall: Recall,
+    /// By shape.
+    head_starts: Vec<HeadStarts>,
     /// By shape, the fewest and the most CPUs that a trial can give.
     cpu_ranges: Vec<Option<(u32, u32)>>,
     /// Whether an observer wants cycles run in full, with their claims kept.
@@ -67,11 +71,14 @@ struct Cycle {
     blocked_until: FxHashMap<QosId, SimTime>,
     claimed: bool,
     left_marks: bool,
+    /// Whether a running job is past its expected end.
+    any_overdue: bool,
     over: bool,
     lookahead: Lookahead,
 }
 
 impl Cycle {
+    #[inline]
     fn is_full(&self, group: Group, cap: u32) -> bool {
         cap > 0 && self.counts.get(&group).is_some_and(|&count| count >= cap)
     }
@@ -147,6 +154,7 @@ impl Controller<'_> {
             blocked_until: FxHashMap::default(),
             claimed: false,
             left_marks: false,
+            any_overdue: self.cluster.by_end.first().is_some_and(|first| first.end <= self.now),
             over: end < self.now,
             lookahead: Lookahead::default(),
             settings,

@@ -70,8 +70,20 @@ struct Quest<'a> {
     counted: bool,
     /// The jobs that it may preempt, as of a count of starts and ends.
     prey: (Option<u64>, Prey),
+    /// The time of its first attempt that was not hopeless.
+    first_hope: Option<SimTime>,
     /// Working space for the nodes that no plan claims.
     unclaimed: NodeSet,
+}
+
+#[inline(always)]
+fn attempts_from(mut from: SimTime, mut attempt: impl FnMut(SimTime) -> Attempt) -> Verdict {
+    loop {
+        match attempt(from) {
+            Attempt::Done(verdict) => return verdict,
+            Attempt::Retry(later) => from = later,
+        }
+    }
 }
 
 impl Controller<'_> {
@@ -92,26 +104,37 @@ impl Controller<'_> {
 
     pub(super) fn find_start(&mut self, cycle: &mut Cycle, turn: &Turn<'_>) -> Verdict {
         let blocked = self.qos_of(turn.entry).take_while(|_| !cycle.blocked_until.is_empty());
-        let mut from =
+        let from =
             blocked.filter_map(|qos| cycle.blocked_until.get(&qos)).fold(self.now, |from, &until| until.max(from));
         let shape = self.matcher.shape(turn.shape);
         let nodes = shape.not_excluded.without(&self.cluster.down);
-        let shifts = !self.reservations.is_empty() || shape.exclusive_user || !self.cluster.owned.is_empty();
-        let mut quest = Quest { turn, counted: turn.is_free, prey: Default::default(), unclaimed: nodes.clone() };
-        let whole = Ground { access: Access::default(), nodes, owner_leaves: None };
-        loop {
-            let attempt = if shifts || turn.entry.reservation.is_some() {
-                self.attempt_on_what_is_left(cycle, &mut quest, from, &whole.nodes)
-            } else if self.is_within_window(cycle, from) {
-                self.attempt_at(cycle, &mut quest, from, &whole)
-            } else {
-                return Verdict::Abandoned;
-            };
-            match attempt {
-                Attempt::Done(verdict) => return verdict,
-                Attempt::Retry(later) => from = later,
+        let ground_shifts = !self.reservations.is_empty()
+            || turn.entry.reservation.is_some()
+            || shape.exclusive_user
+            || !self.cluster.owned.is_empty();
+        let unclaimed = NodeSet::default();
+        let mut quest = Quest { turn, counted: turn.is_free, prey: Default::default(), first_hope: None, unclaimed };
+        if ground_shifts {
+            return attempts_from(from, |from| self.attempt_on_what_is_left(cycle, &mut quest, from, &nodes));
+        }
+        let is_regular = from == self.now && self.attempts_are_regular(cycle, turn);
+        let head_start = is_regular.then(|| self.head_start(cycle, turn, &nodes)).flatten();
+        let ground = Ground { access: Access::default(), nodes, owner_leaves: None };
+        let mut verdict = Verdict::Abandoned;
+        // What a job that gets no plan leaves behind can depend on its first attempts.
+        for from in head_start.into_iter().chain([from]) {
+            verdict = attempts_from(from, |from| match self.is_within_window(cycle, from) {
+                true => self.attempt_at(cycle, &mut quest, from, &ground),
+                false => turn.try_later(None),
+            });
+            if !matches!(verdict, Verdict::Abandoned) {
+                break;
             }
         }
+        if let Some(time) = quest.first_hope.filter(|&time| is_regular && time > self.now) {
+            self.note_hopeless_until(turn, time);
+        }
+        verdict
     }
 
     fn qos_of(&self, entry: &Entry) -> impl Iterator<Item = QosId> + use<> {
@@ -149,9 +172,7 @@ impl Controller<'_> {
         nodes.clone_from(&ground.nodes);
         let opening = cycle.table.opening(nodes, (from, from + turn.length), licences, fallback);
         if from == self.now {
-            self.expires_at(
-                opening.first_end.min(opening.next_begin.map_or(SimTime::NEVER, |begin| begin - turn.length)),
-            );
+            self.expires_at(cycle.table.next_shift(from, turn.length));
         }
         let mut retry = opening.retry;
         if ground.access.overlapped
@@ -202,7 +223,9 @@ impl Controller<'_> {
             switches_waived: self.switches_are_waived(entry.job),
             no_sharing: false,
         };
-        let Some(estimate) = self.estimate(&question) else { return turn.try_later(retry) };
+        let Some(hopeful) = self.hopeful_nodes(&question) else { return turn.try_later(retry) };
+        quest.first_hope.get_or_insert(from);
+        let Some(estimate) = self.estimate(&question, &hopeful) else { return turn.try_later(retry) };
         if from > estimate.start.unwrap_or(self.now) {
             self.touch();
         }

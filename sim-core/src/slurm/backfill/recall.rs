@@ -9,6 +9,8 @@ use crate::slurm::Controller;
 
 /// Past so many answers the memory starts afresh.
 const MOST_ANSWERS: usize = 4096;
+/// On a cluster of more nodes, a question seldom comes twice.
+const MOST_NODES: usize = 1024;
 
 /// What a request gets on nodes that are all empty, which holds for good.
 #[derive(Default)]
@@ -23,7 +25,7 @@ struct Request {
 }
 
 impl Controller<'_> {
-    /// The trial that `run` gives on these nodes as they are imagined, unless they are all empty and it is known already.
+    /// The trial that `run` gives on these empty nodes, unless it is known already.
     #[inline]
     pub(super) fn recall_trial(
         &mut self,
@@ -34,7 +36,7 @@ impl Controller<'_> {
         let cluster = &self.cluster;
         let rank_by_weight_alone =
             cluster.leaving.is_empty() && cluster.powered_down.is_empty() && cluster.powering_up.is_empty();
-        if self.options.plain || !rank_by_weight_alone || !self.vision.leaves_empty(cluster, nodes) {
+        if !rank_by_weight_alone || cluster.usage.len() > MOST_NODES {
             return run(self);
         }
         let Question { shape, no_sharing, switches_waived, .. } = *question;

@@ -13,10 +13,12 @@ use crate::slurm::job::{Job, Member, Way};
 use crate::slurm::limits::{Demand, Standing};
 use crate::slurm::queue::Entry;
 use crate::slurm::room::{Gone, Prey};
-use crate::{Limit, MINUTE};
+use crate::{Limit, MINUTE, NodeSet, Seconds};
 
 /// Entries that are looked through for each test that the cycle has left; beyond that, planning on is cheaper.
 const ENTRIES_PER_TEST: usize = 8;
+/// With fewer entries for each shape, the census is no quicker than the queue.
+const ENTRIES_PER_SHAPE: usize = 4;
 
 /// What a cycle knows of the entries ahead of it.
 #[derive(Default)]
@@ -25,8 +27,12 @@ pub(super) struct Lookahead {
     position: usize,
     /// Whether the entry there matters whatever is claimed before it.
     certain: bool,
+    /// No shape before this position of the census matters; `None` where the census does not help.
+    shape: Option<usize>,
     /// The count of starts and ends for which this holds.
     changes: Option<u64>,
+    /// The nodes that a plan would mark.
+    markable: NodeSet,
     /// The jobs that anybody could preempt.
     prey: Prey,
 }
@@ -38,29 +44,63 @@ impl Controller<'_> {
         {
             return true;
         }
-        if cycle.lookahead.changes.replace(self.cluster.changes) != Some(self.cluster.changes) {
-            cycle.lookahead =
-                Lookahead { changes: Some(self.cluster.changes), prey: self.all_prey(), ..Lookahead::default() };
+        if cycle.lookahead.changes != Some(self.cluster.changes) {
+            cycle.lookahead = self.look_ahead(entries.len() - position);
         }
         if cycle.lookahead.position >= position && cycle.lookahead.certain {
             return true;
+        } else if !self.any_shape_matters(cycle) {
+            return false;
+        } else if entries.len() - position > (cycle.most_tests - cycle.tests) as usize * ENTRIES_PER_TEST {
+            return true;
         }
         let from = cycle.lookahead.position.max(position);
-        let furthest = position + (cycle.most_tests - cycle.tests) as usize * ENTRIES_PER_TEST;
-        let markable = (!cycle.left_marks).then(|| self.cluster.available.without(&self.cluster.full));
         for (index, entry) in entries.range(from..).enumerate().map(|(offset, entry)| (from + offset, entry)) {
             if !self.jobs.get(entry.job).is_some_and(|job| entry.belongs_to(job) && !job.held) {
                 continue;
             }
-            let writes = if index >= furthest { Some(true) } else { self.may_write_on_job(entry) };
-            let suitable = &self.matcher.shape(entry.shape).suitable;
-            let may_mark = markable.as_ref().is_some_and(|nodes| nodes.overlaps(suitable));
-            if writes.is_some_and(|writes| writes || may_mark || self.might_start(cycle, entry)) {
+            let writes = if entry.is_odd { self.may_write_on_job(entry) } else { Some(false) };
+            if writes
+                .is_some_and(|writes| writes || self.may_mark(cycle, entry.shape) || self.might_start(cycle, entry))
+            {
                 (cycle.lookahead.position, cycle.lookahead.certain) = (index, writes == Some(true));
                 return true;
             }
         }
         false
+    }
+
+    fn look_ahead(&mut self, entries_left: usize) -> Lookahead {
+        let census = &mut self.queue.census;
+        let census_helps = census.odd == 0 && census.tidy() * ENTRIES_PER_SHAPE <= entries_left;
+        Lookahead {
+            shape: census_helps.then_some(0),
+            changes: Some(self.cluster.changes),
+            markable: self.cluster.available.without(&self.cluster.full),
+            prey: self.all_prey(),
+            ..Lookahead::default()
+        }
+    }
+
+    /// False if the census shows that no entry matters.
+    fn any_shape_matters(&mut self, cycle: &mut Cycle) -> bool {
+        while let Some(position) = cycle.lookahead.shape {
+            let Some((shape, shortest)) = self.queue.census.get(position) else { return false };
+            let fits = |this: &mut Self| {
+                let nodes = this.free_now(cycle, shape, false);
+                nodes.is_some_and(|nodes| this.are_enough(cycle, shape, nodes, shortest, false))
+            };
+            if self.may_mark(cycle, shape) || fits(self) {
+                break;
+            }
+            cycle.lookahead.shape = Some(position + 1);
+        }
+        true
+    }
+
+    #[inline]
+    fn may_mark(&self, cycle: &Cycle, shape: ShapeId) -> bool {
+        !cycle.left_marks && cycle.lookahead.markable.overlaps(&self.matcher.shape(shape).suitable)
     }
 
     fn all_prey(&self) -> Prey {
@@ -70,22 +110,59 @@ impl Controller<'_> {
     }
 
     /// Whether the nodes that are unclaimed so far could hold the entry now. Later claims only take more away.
+    #[inline]
     fn might_start(&mut self, cycle: &Cycle, entry: &Entry) -> bool {
-        let prey = &cycle.lookahead.prey;
-        let any_gone = !prey.is_empty() || self.cluster.by_end.first().is_some_and(|first| first.end <= self.now);
-        let gone = any_gone.then_some(Gone { through: Running::last_by(self.now), prey });
-        let suitable = self.matcher.shape(entry.shape).suitable.clone();
-        let mut nodes = self.worth_a_look(entry.shape, suitable, gone);
-        if !nodes.has_at_least(self.matcher.shape(entry.shape).node_range.0 as usize) {
-            return false;
+        let preempts = entry.is_odd && self.may_preempt_anybody(&self.jobs[entry.job].ways[entry.way()]);
+        let Some(mut nodes) = self.free_now(cycle, entry.shape, preempts) else { return false };
+        let shortest = self.shortest_length(entry);
+        if !self.reservations.is_empty() {
+            let Ok(access) = self.access_now(entry, shortest) else { return false };
+            access.nodes.iter().for_each(|left| nodes.intersect(left));
         }
+        self.are_enough(cycle, entry.shape, nodes, shortest, preempts)
+    }
+
+    /// The jobs that are overdue and, for an entry that preempts, all that anybody could preempt.
+    #[inline]
+    fn gone_now<'a>(&self, cycle: &'a Cycle, preempts: bool) -> Option<Gone<'a>> {
+        let prey = if preempts { &cycle.lookahead.prey } else { Prey::none() };
+        (!prey.is_empty() || cycle.any_overdue).then_some(Gone { through: Running::last_by(self.now), prey })
+    }
+
+    /// The nodes that might make the shape an offer at once, unless they are too few.
+    #[inline]
+    fn free_now(&mut self, cycle: &Cycle, shape: ShapeId, preempts: bool) -> Option<NodeSet> {
+        let nodes =
+            self.worth_a_look(shape, self.matcher.shape(shape).suitable.clone(), self.gone_now(cycle, preempts));
+        nodes.has_at_least(self.matcher.shape(shape).node_range.0 as usize).then_some(nodes)
+    }
+
+    fn are_enough(&self, cycle: &Cycle, shape: ShapeId, mut nodes: NodeSet, length: Seconds, preempts: bool) -> bool {
+        cycle.table.keep_unclaimed(&mut nodes, self.now, self.now + length);
+        self.might_hold(shape, &nodes, self.gone_now(cycle, preempts))
+    }
+
+    /// The entry is planned for no less than this.
+    pub(in crate::slurm) fn shortest_length(&self, entry: &Entry) -> Seconds {
         let job = &self.jobs[entry.job];
         let never_claims = job.ways[entry.way()].qos.is_some_and(|qos| self.site.accounting.qos[qos].flags.no_reserve);
         let limits =
             job.time_min().into_iter().chain(job.time_limit).chain([self.site.partitions[entry.partition].max_time]);
-        let shortest = if never_claims { MINUTE } else { limits.min().unwrap_or(Limit::UNLIMITED).or_a_year() };
-        cycle.table.keep_unclaimed(&mut nodes, self.now, self.now + shortest);
-        self.might_hold(entry.shape, &nodes, gone)
+        if never_claims { MINUTE } else { limits.min().unwrap_or(Limit::UNLIMITED).or_a_year() }
+    }
+
+    /// Whether the entry's turn can do nothing but start it on free nodes, for as long as it is queued.
+    pub(in crate::slurm) fn can_only_start(&mut self, entry: &Entry) -> bool {
+        let job = &self.jobs[entry.job];
+        let way = &job.ways[entry.way()];
+        let standing = way.standing.map(|standing| &self.limits.standings[standing]);
+        job.array().is_none()
+            && job.ways.len() == 1
+            && way.choice.preferred.is_none()
+            && standing.is_none_or(|standing| standing.early.is_empty() && standing.late.is_empty())
+            && !self.may_preempt_anybody(way)
+            && self.barred_qos(entry).is_none()
+            && self.may_write_on_job(entry) == Some(false)
     }
 
     /// Whether its turn could change the job without starting it; `None` where a limit ends its turn as it did before.

@@ -15,7 +15,7 @@ struct Slice {
     end: SimTime,
     /// Where its words begin in [`Table::words`].
     row: usize,
-    /// A bit for each band of words in which it may lack nodes that the slice before it has, or have more.
+    /// A bit for each band of words in which it may lack nodes that the slice before it has, and may have more.
     losses: u64,
     gains: u64,
 }
@@ -26,6 +26,8 @@ pub(super) struct Table {
     slices: Vec<Slice>,
     /// A row per slice ever made: the unclaimed nodes as bits, then the count of each free licence.
     words: Vec<u64>,
+    /// Every claim's start with each word of its nodes, by start.
+    claims: Vec<(SimTime, usize, u64)>,
     node_words: usize,
     row_words: usize,
     /// A band has two to the power of this many words.
@@ -39,9 +41,6 @@ pub(super) struct Opening {
     /// When to try again if this does not do.
     pub retry: Option<SimTime>,
     pub lacks_licences: bool,
-    /// Where the first slice ends that the stretch touches, and where the first begins that it does not reach.
-    pub first_end: SimTime,
-    pub next_begin: Option<SimTime>,
 }
 
 /// The words of a set that have members, with their positions. A job has few of a large cluster's nodes.
@@ -61,6 +60,7 @@ impl Table {
         (self.resolution, self.size) = (resolution, 1);
         self.slices.clear();
         self.slices.push(Slice { begin, end, row: 0, losses: 0, gains: 0 });
+        self.claims.clear();
         self.words.clear();
         self.words.extend(nodes.words().iter().copied().chain(licences));
         (self.node_words, self.row_words) = (nodes.words().len(), self.words.len());
@@ -108,24 +108,39 @@ impl Table {
         &self.slices[self.slices.partition_point(|slice| slice.end <= time)..]
     }
 
-    /// Drops the nodes that are claimed in any of these successive slices.
+    /// Drops the nodes that are claimed at any time from the first of these slices through `end`.
     #[inline]
-    fn keep_unclaimed_in(&self, slices: &[Slice], nodes: &mut NodeSet) {
-        let Some((first, rest)) = slices.split_first() else { return };
+    fn keep_unclaimed_in(&self, slices: &[Slice], end: SimTime, nodes: &mut NodeSet) {
+        let Some(first) = slices.first().filter(|first| first.begin <= end) else { return };
         let left = nodes.words_mut();
         left.iter_mut().zip(self.nodes(first)).for_each(|(left, here)| *left &= here);
-        for slice in rest {
-            self.any_word(slice.losses, |word| {
-                left[word] &= self.words[slice.row + word];
-                false
-            });
+        if first.end <= end {
+            let later = &self.claims[self.claims.partition_point(|&(start, ..)| start < first.end)..];
+            later
+                .iter()
+                .take_while(|&&(start, ..)| start <= end)
+                .for_each(|&(_, word, claimed)| left[word] &= !claimed);
         }
     }
 
     /// Drops the nodes that are claimed at any time from `start` through `end`.
+    #[inline]
     pub fn keep_unclaimed(&self, nodes: &mut NodeSet, start: SimTime, end: SimTime) {
-        let slices = self.from(start);
-        self.keep_unclaimed_in(&slices[..slices.partition_point(|slice| slice.begin <= end)], nodes);
+        self.keep_unclaimed_in(self.from(start), end, nodes);
+    }
+
+    /// Whether the second of two slices has one of these nodes that the first lacks.
+    #[inline]
+    fn frees_any(&self, pair: &[Slice], nodes: &NodeSet) -> bool {
+        let (before, after, nodes) = (pair[0].row, pair[1].row, nodes.words());
+        self.any_word(pair[1].gains, |word| nodes[word] & self.words[after + word] & !self.words[before + word] != 0)
+    }
+
+    /// The last moment between two others at which one of these nodes is freed.
+    pub fn last_gain(&self, nodes: &NodeSet, after: SimTime, before: SimTime) -> Option<SimTime> {
+        let slices = self.from(after);
+        let slices = &slices[..slices.partition_point(|slice| slice.begin < before)];
+        slices.windows(2).rfind(|pair| self.frees_any(pair, nodes)).map(|pair| pair[0].end)
     }
 
     /// Narrows `nodes`, which start as all that the job may use, to those unclaimed from `start` through `end`.
@@ -141,24 +156,27 @@ impl Table {
         fallback: bool,
     ) -> Opening {
         let slices = self.from(start);
-        let touched = slices.iter().position(|slice| slice.begin > end).unwrap_or(slices.len());
-        let first_end = slices.first().map_or(SimTime::NEVER, |slice| slice.end);
+        let touched = || slices.partition_point(|slice| slice.begin <= end);
         if !licences.is_empty()
-            && let Some(short) = slices[..touched].iter().find(|slice| !self.has_licences(slice, licences))
+            && let Some(short) = slices[..touched()].iter().find(|slice| !self.has_licences(slice, licences))
         {
-            return Opening { retry: Some(short.end), lacks_licences: true, first_end, next_begin: None };
+            return Opening { retry: Some(short.end), lacks_licences: true };
         }
-        let usable = nodes.words();
-        let frees_a_node = |pair: &&[Slice]| {
-            let (before, after) = (pair[0].row, pair[1].row);
-            self.any_word(pair[1].gains, |word| {
-                usable[word] & self.words[after + word] & !self.words[before + word] != 0
-            })
-        };
-        let gain = slices.windows(2).take(touched + 1).find(frees_a_node).map(|pair| pair[0].end);
-        let retry = gain.or_else(|| (fallback && touched + 2 < slices.len()).then(|| slices[touched + 1].end));
-        self.keep_unclaimed_in(&slices[..touched], nodes);
-        Opening { retry, lacks_licences: false, first_end, next_begin: slices.get(touched).map(|slice| slice.begin) }
+        let in_reach =
+            slices.windows(2).enumerate().take_while(|&(position, _)| slices[position.saturating_sub(1)].begin <= end);
+        let gain = in_reach.map(|(_, pair)| pair).find(|pair| self.frees_any(pair, nodes)).map(|pair| pair[0].end);
+        let beyond = || slices.get(touched() + 2).filter(|_| fallback).map(|slice| slice.begin);
+        let retry = gain.or_else(beyond);
+        self.keep_unclaimed_in(slices, end, nodes);
+        Opening { retry, lacks_licences: false }
+    }
+
+    /// When a stretch of time that moves with the clock first leaves a slice or enters another.
+    pub fn next_shift(&self, start: SimTime, length: Seconds) -> SimTime {
+        let slices = self.from(start);
+        let entered = slices.get(slices.partition_point(|slice| slice.begin <= start + length));
+        let moments = [slices.first().map(|slice| slice.end), entered.map(|slice| slice.begin - length)];
+        moments.into_iter().flatten().fold(SimTime::NEVER, SimTime::min)
     }
 
     /// The begin of each slice within a stretch of time that lacks one of these nodes or licences.
@@ -207,6 +225,12 @@ impl Table {
             for &(licence, count) in licences {
                 let free = row.get_mut(self.node_words + licence as usize);
                 free.into_iter().for_each(|free| *free = free.saturating_sub(count));
+            }
+        }
+        if last > before {
+            let position = self.claims.partition_point(|&(other, ..)| other <= start);
+            for &(word, claimed) in &claimed {
+                self.claims.insert(position, (start, word, claimed));
             }
         }
         let bands = claimed.iter().fold(0, |bands, &(word, _)| bands | 1 << (word >> self.band_shift));

@@ -23,6 +23,8 @@ struct Member {
     sponsor: Option<AssocId>,
     /// Those that compete beneath it, in the order in which ties are visited.
     competitors: Vec<AssocId>,
+    /// The same as Fair Tree last ranked them, each with its level and its position among them.
+    ranked: Vec<(f64, usize)>,
     is_user: bool,
     shares: Option<u32>,
     /// Its part of the shares among its competitors, and of the whole cluster's.
@@ -58,7 +60,10 @@ impl FairShare {
     pub fn rebuild(&mut self, accounting: &Accounting) {
         let associations = &accounting.associations;
         self.members.resize_with(associations.len(), Member::default);
-        self.members.iter_mut().for_each(|member| member.competitors.clear());
+        for member in &mut self.members {
+            member.competitors.clear();
+            member.ranked.clear();
+        }
         let mut by_name: Vec<AssocId> = (0..associations.len()).map(AssocId::at).collect();
         by_name.sort_by_key(|&id| (&associations[id].account, &associations[id].user, &associations[id].partition));
         self.users = 0;
@@ -144,13 +149,17 @@ impl FairShare {
             Some(0) => 0.0,
             Some(shares) => f64::from(shares) / member.usage,
         };
-        let competitors = self.members[account].competitors.iter();
-        let mut order: Vec<(f64, bool, AssocId)> =
-            competitors.map(|&id| (level(&self.members[id]), self.members[id].is_user, id)).collect();
-        order.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-        for (place, &(level, is_user, id)) in order.iter().enumerate() {
+        // The last period's order mostly holds, which makes sorting quick.
+        let mut order = std::mem::take(&mut self.members[account].ranked);
+        let competitors = &self.members[account].competitors;
+        order.extend((order.len()..competitors.len()).map(|position| (0.0, position)));
+        order.iter_mut().for_each(|(own, position)| *own = level(&self.members[competitors[*position]]));
+        let tie_break = |position: usize| (!self.members[competitors[position]].is_user, position);
+        order.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| tie_break(a.1).cmp(&tie_break(b.1))));
+        for (place, &(level, position)) in order.iter().enumerate() {
+            let id = self.members[account].competitors[position];
             let tied = place.checked_sub(1).map_or(account_is_tied, |before| nearly_equal(order[before].0, level));
-            if is_user {
+            if self.members[id].is_user {
                 if !tied {
                     ranks.last_given = ranks.next;
                 }
@@ -160,6 +169,7 @@ impl FairShare {
                 self.rank(id, tied, ranks);
             }
         }
+        self.members[account].ranked = order;
     }
 
     fn settle_accounts(&mut self, account: AssocId) {
