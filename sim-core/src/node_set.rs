@@ -138,6 +138,12 @@ impl NodeSet {
         self.first_from(0)
     }
 
+    /// False only if it has no member from `first` through `last`.
+    #[inline]
+    pub(crate) fn has_any_around(&self, first: NodeId, last: NodeId) -> bool {
+        self.words()[first.index() / BITS..=last.index() / BITS].iter().any(|&word| word != 0)
+    }
+
     /// The first member at or after a position.
     #[inline]
     pub fn first_from(&self, position: usize) -> Option<NodeId> {

@@ -38,6 +38,14 @@ pub(super) struct NodeFacts {
     pub line: u32,
 }
 
+impl NodeFacts {
+    /// Whether a search treats the two alike while they are idle.
+    #[inline]
+    pub fn is_like(self, other: Self) -> bool {
+        (self.class, self.weight) == (other.class, other.weight)
+    }
+}
+
 /// Nodes with the same hardware.
 pub(super) struct Class {
     pub members: NodeSet,
@@ -102,8 +110,7 @@ impl Cluster {
             classes[class].members.insert(id);
             nodes.push(NodeFacts { class: class as u32, weight: node.weight, line: node.line });
         }
-        let alike =
-            |&node: &usize| (nodes[node - 1].class, nodes[node - 1].weight) == (nodes[node].class, nodes[node].weight);
+        let alike = |&node: &usize| nodes[node].is_like(nodes[node - 1]);
         Self {
             classes,
             like_previous: NodeSet::of(nodes.len(), (1..nodes.len()).filter(alike).map(NodeId::at)),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::job::{JobKey, Stay};
+use super::node_times::NodeTimes;
 use crate::matcher::{Matcher, NodeUsage, Spare};
 use crate::site::InitialState;
 use crate::{NodeId, NodeSet, SimTime, Site, UserId};
@@ -78,6 +79,8 @@ pub(super) struct Cluster {
     pub by_end: BTreeSet<Running>,
     /// By job, its first and its last node.
     pub spans: Vec<(NodeId, NodeId)>,
+    /// When each node's last job ends.
+    pub last_ends: NodeTimes,
     pub trail: Trail,
     /// Counts the jobs that have come and gone.
     pub changes: u64,
@@ -122,6 +125,7 @@ impl Cluster {
             by_end: BTreeSet::new(),
             trail: Trail { longest: site.nodes.len(), ..Trail::default() },
             spans: Vec::new(),
+            last_ends: NodeTimes::new(site.nodes.len()),
             changes: 0,
             available: none.clone(),
             down: in_state(InitialState::Down),
@@ -210,6 +214,7 @@ impl Cluster {
         self.busy.set(node, !self.residents[node].is_empty());
         self.full.set(node, self.usage[node].is_full());
         self.spare[node] = matcher.spare(node, &self.usage[node]);
+        self.last_ends.set(node, self.empties(node).or(Some(SimTime(i64::MIN))));
         self.changed.insert(node);
         self.trail.push(node);
     }

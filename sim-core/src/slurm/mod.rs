@@ -18,6 +18,7 @@ mod journal;
 mod launch;
 mod limits;
 mod main_pass;
+mod node_times;
 mod outlook;
 mod permission;
 mod power;

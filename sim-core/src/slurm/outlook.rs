@@ -3,17 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::cluster::{Cluster, Resident};
+use super::node_times::{FEW, NodeTimes};
 use crate::matcher::{Floor, Matcher, ShapeId};
 use crate::{NodeId, NodeSet, SimTime};
 
 /// Past so many nodes' times over all floors, the outlook starts afresh.
 const MOST_TIMES: usize = 1 << 24;
-/// Up to so many nodes of a word are compared one by one.
-const FEW: u32 = 10;
-/// Sets are kept by time where a cluster has more words than this, and for up to so many times.
-const LARGE: usize = 4;
+/// Sets are kept by time where a cluster has more nodes than this, and for up to so many times.
+const LARGE: usize = 256;
 const MOST_SETS: usize = 256;
-const WORD: usize = u64::BITS as usize;
 
 /// Only floors that are asked about are kept, and each catches up with the cluster when it is asked about again.
 #[derive(Default)]
@@ -30,15 +28,9 @@ pub(super) struct Readiness {
     seen: Option<u64>,
     /// The nodes that reach it as they are.
     pub now: NodeSet,
-    /// Narrow, so that many are compared at once.
-    times: Vec<[i32; WORD]>,
+    pub times: NodeTimes,
     /// On a large cluster, the nodes that reach it by some times, each with how much of the trail it has seen.
-    by_time: FxHashMap<i32, (Option<u64>, NodeSet)>,
-}
-
-/// Keeps the order of moments, but for those beyond 68 years, which all count as early enough for one another.
-fn narrow(time: SimTime) -> i32 {
-    time.0.clamp(i32::MIN.into(), (i32::MAX - 1).into()) as i32
+    by_time: FxHashMap<SimTime, (Option<u64>, NodeSet)>,
 }
 
 impl Outlook {
@@ -59,7 +51,7 @@ impl Outlook {
             *self = Self::default();
         }
         let position = *self.by_floor.entry(floor).or_insert_with(|| {
-            let times = vec![[i32::MAX; WORD]; nodes.div_ceil(WORD)];
+            let times = NodeTimes::new(nodes);
             self.readiness.push(Readiness {
                 floor,
                 seen: None,
@@ -92,57 +84,32 @@ impl Readiness {
             matcher.reaches(&self.floor, node, spare)
         };
         self.now.set(node, is_ready);
-        self.times[node.index() / WORD][node.index() % WORD] = match is_ready {
-            true => i32::MIN,
-            false => cluster.residents[node].iter().find(frees_enough).map_or(i32::MAX, |last| narrow(last.order.end)),
+        let time = match is_ready {
+            true => Some(SimTime(i64::MIN)),
+            false => cluster.residents[node].iter().find(frees_enough).map(|last| last.order.end),
         };
+        self.times.set(node, time);
     }
 
-    /// The same as [`Self::keep_ready_by`], for a time that will be asked about again.
+    /// Keeps the nodes that reach the floor by a time that will be asked about again.
     #[inline]
-    pub fn keep_ready_by_recurring(&mut self, nodes: &mut NodeSet, time: SimTime, cluster: &Cluster) {
-        if self.times.len() <= LARGE {
-            return self.keep_ready_by(nodes, time);
-        }
-        let time = narrow(time);
-        if self.by_time.len() >= MOST_SETS {
+    pub fn keep_by_recurring(&mut self, nodes: &mut NodeSet, time: SimTime, cluster: &Cluster) {
+        let size = cluster.usage.len();
+        if size <= LARGE {
+            return self.times.keep_by(nodes, time);
+        } else if self.by_time.len() >= MOST_SETS {
             self.by_time.clear();
         }
-        let (seen, ready) = self.by_time.entry(time).or_insert_with(|| (None, self.now.clone()));
+        let (seen, ready) = self.by_time.entry(time).or_default();
         match std::mem::replace(seen, self.seen).and_then(|seen| cluster.trail.since(seen)) {
-            Some(changed) if changed.len() < self.times.len() * FEW as usize => {
-                changed.iter().for_each(|&node| ready.set(node, self.times.as_flattened()[node] <= time));
+            Some(changed) if changed.len() < nodes.words().len() * FEW => {
+                changed.iter().for_each(|&node| ready.set(node, self.times.comes_by(node, time)));
             }
-            _ => ready.words_mut().iter_mut().zip(&self.times).for_each(|(word, times)| *word = reached(times, time)),
+            _ => {
+                *ready = NodeSet::all(size);
+                self.times.keep_by(ready, time);
+            }
         }
         nodes.intersect(ready);
     }
-
-    /// Keeps the nodes that reach the floor once the jobs are gone that end by `time`.
-    #[inline]
-    pub fn keep_ready_by(&self, nodes: &mut NodeSet, time: SimTime) {
-        let time = narrow(time);
-        for ((word, times), &now) in nodes.words_mut().iter_mut().zip(&self.times).zip(self.now.words()) {
-            let mut unsure = *word & !now;
-            if unsure.count_ones() > FEW {
-                *word &= reached(times, time);
-                continue;
-            }
-            while unsure != 0 {
-                let bit = unsure.trailing_zeros();
-                *word ^= u64::from(times[bit as usize % WORD] > time) << bit;
-                unsure &= unsure - 1;
-            }
-        }
-    }
-}
-
-/// A bit for each of the times that is no later than `time`.
-#[inline]
-fn reached(times: &[i32; WORD], time: i32) -> u64 {
-    // The product gathers the lowest bits of eight bytes in its highest byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let flags = times.map(|own| u8::from(own <= time));
-    let eights = flags.as_chunks().0.iter().rev();
-    eights.fold(0, |bits, &eight| bits << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56)
 }

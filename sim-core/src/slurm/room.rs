@@ -76,9 +76,9 @@ impl Controller<'_> {
             Some(Gone { through, prey }) => {
                 let with_prey = prey.nodes.as_ref().map(|with_prey| nodes.and(with_prey));
                 if through == Running::last_by(through.end) {
-                    readiness.keep_ready_by_recurring(&mut nodes, through.end, &self.cluster);
+                    readiness.keep_by_recurring(&mut nodes, through.end, &self.cluster);
                 } else {
-                    readiness.keep_ready_by(&mut nodes, through.end);
+                    readiness.times.keep_by(&mut nodes, through.end);
                 }
                 with_prey.iter().for_each(|with_prey| nodes.unite(with_prey));
             }

@@ -54,6 +54,13 @@ impl Vision {
         self.altered.clear();
     }
 
+    /// Starts again with these nodes empty and the others as they are.
+    #[inline]
+    pub fn clear_but_for(&mut self, emptied: NodeSet) {
+        self.emptied = emptied;
+        self.altered.clear();
+    }
+
     /// Imagines a node that has not been changed yet without any job.
     #[inline]
     pub fn empty(&mut self, node: NodeId) {

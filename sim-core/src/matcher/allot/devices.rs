@@ -17,14 +17,18 @@ pub(super) fn deal(job: &Job<'_>, usage: &impl Usage, lots: &mut [Lot], details:
     for need in job.gres {
         let request = &need.request;
         let (mut given, mut tasks_placed, nodes) = (0u64, 0, lots.len());
-        let mut located = false;
+        let (mut located, mut last_tasks) = (false, 0);
         for (position, lot) in lots.iter_mut().enumerate() {
+            if lot.repeats {
+                tasks_placed += last_tasks;
+                continue;
+            }
             let offered = details[lot.slot].stocks[need.position].total;
             let mut picker = Picker::new(job, need, usage.of(lot.node), lot)?;
             // Each later node must get at least one.
             let spare = request.per_job.saturating_sub(given).saturating_sub((nodes - position - 1) as u64);
             let tasks = if request.per_task > 0 { picker.tasks_by_socket() } else { Tasks::default() };
-            tasks_placed += tasks.total;
+            (tasks_placed, last_tasks) = (tasks_placed + tasks.total, tasks.total);
             let complete = picker.pick(&tasks, spare, offered);
             if !complete && (strict || request.divides_gpu()) {
                 return Err(Stage::Devices);

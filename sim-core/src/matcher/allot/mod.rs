@@ -20,8 +20,10 @@ use crate::{Mib, NodeId};
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lot {
     pub node: NodeId,
-    /// Its position among the candidates.
+    /// Where its detail is. Lots with the same one are on like idle nodes.
     slot: usize,
+    /// Whether it gets just what the lot before it gets.
+    repeats: bool,
     /// The CPUs that it offers.
     offered: u32,
     tasks: u32,
@@ -55,10 +57,9 @@ impl<'a, U: Usage> Allotment<'a, U> {
         lots: &'a mut Vec<Lot>,
     ) -> Self {
         lots.clear();
-        let taken = work.candidates.iter().enumerate().filter(|(_, candidate)| candidate.is_taken());
-        lots.extend(taken.map(|(slot, candidate)| Lot {
+        lots.extend(work.candidates.iter().filter(|candidate| candidate.is_taken()).map(|candidate| Lot {
             node: candidate.node,
-            slot,
+            slot: candidate.slot as usize,
             offered: candidate.cpus,
             ..Lot::default()
         }));
@@ -76,12 +77,25 @@ impl<'a, U: Usage> Allotment<'a, U> {
             self.take_whole_nodes()?;
         } else {
             tasks::deal(job, self.lots, self.details)?;
+            let dealt = |lot: &Lot| (lot.slot, lot.offered, lot.tasks, lot.cpus);
+            for position in 1..self.lots.len() {
+                self.lots[position].repeats = dealt(&self.lots[position]) == dealt(&self.lots[position - 1]);
+            }
             for position in 0..self.lots.len() {
-                self.choose_cores(position, with_cores)?;
+                if !self.lots[position].repeats {
+                    self.choose_cores(position, with_cores)?;
+                }
             }
         }
         if !job.gres.is_empty() {
             devices::deal(job, self.usage, self.lots, self.details)?;
+        }
+        for position in 1..self.lots.len() {
+            if let [.., before, lot] = &mut self.lots[..=position]
+                && lot.repeats
+            {
+                lot.charged = before.charged;
+            }
         }
         Ok(())
     }
@@ -158,8 +172,12 @@ impl<'a, U: Usage> Allotment<'a, U> {
     /// Turns the lots into shares, unless a node lacks the memory.
     pub fn shares(&mut self) -> Result<SmallVec<[NodeShare; 1]>, Stage> {
         let job = self.job;
-        let mut shares = SmallVec::with_capacity(self.lots.len());
+        let mut shares: SmallVec<[NodeShare; 1]> = SmallVec::with_capacity(self.lots.len());
         for position in 0..self.lots.len() {
+            if let Some(before) = shares.last().filter(|_| self.lots[position].repeats) {
+                shares.push(NodeShare { node: self.lots[position].node, ..before.clone() });
+                continue;
+            }
             let seat = self.seat(self.lots[position].node);
             if job.terms.whole {
                 devices::take_all(job, &seat, &mut self.lots[position]);

@@ -1,6 +1,7 @@
-//! Long stretches of like idle nodes are listed only as far as a job could take them, and the rest is counted.
+//! A first pass over a shorter list. Like idle nodes share one offer, and a long stretch of them is listed only as far as
+//! the job could take it. If that pass does not do, the search begins again with every node by itself.
 
-use super::{LastOffer, Search};
+use super::{Candidate, LastOffer, Search};
 use crate::matcher::offer::View;
 use crate::matcher::usage::Usage;
 use crate::{NodeId, NodeSet};
@@ -14,28 +15,27 @@ impl<'a> Search<'a> {
         self.attempt.idle.filter(|_| is_plain && self.takes_runs())
     }
 
-    /// Lists the nodes that make an offer. Tells whether some were only counted.
+    /// Lists the nodes that make an offer. Tells whether the list is abridged.
     pub(super) fn list_candidates(&mut self, usage: &impl Usage, view: View<'_>) -> bool {
-        let (idle, nodes, size) = (self.abridgeable(), self.attempt.nodes, self.job.size);
-        let (mut last, mut from, mut in_stretch, mut abridged) = (LastOffer::default(), 0, 0, false);
+        let (idle, nodes, facts) = (self.abridgeable(), self.attempt.nodes, &self.job.cluster.nodes);
+        let (mut last, mut from, mut abridged) = (LastOffer::default(), 0, false);
+        let mut model: Option<Candidate> = None;
         while let Some(node) = nodes.first_from(from) {
-            let follows = node.index() == from && self.job.cluster.like_previous.contains(node);
             from = node.index() + 1;
-            let Some(offer) = self.examine(node, usage.of(node), view, &mut last) else {
-                in_stretch = 0;
+            let idle = idle.filter(|idle| idle.contains(node));
+            if let Some(model) = model.filter(|model| idle.is_some() && facts[model.node].is_like(facts[node])) {
+                self.work.candidates.push(Candidate { node, ..model });
+                abridged = true;
+            } else if let Some(offer) = self.examine(node, usage.of(node), view, &mut last) {
+                self.enlist(node, offer);
+                model = if idle.is_some() { self.work.candidates.last().copied() } else { model };
+            } else {
                 continue;
-            };
-            self.enlist(node, offer);
-            let Some(idle) = idle.filter(|idle| idle.contains(node)) else {
-                in_stretch = 0;
-                continue;
-            };
-            let before: u32 = if follows { in_stretch } else { 0 };
-            in_stretch = before + 1;
-            if before >= size.wanted_nodes && before.saturating_mul(offer.cpus) >= size.min_cpus {
-                let unlisted = self.like_nodes_after(node, idle);
-                self.work.candidates.last_mut().into_iter().for_each(|candidate| candidate.unlisted = unlisted);
-                (from, abridged) = (from + unlisted as usize, abridged || unlisted > 0);
+            }
+            if let Some((idle, model)) = idle.zip(model) {
+                let followers = self.like_nodes_after(node, idle);
+                self.list_followers(node, model, followers);
+                (from, abridged) = (from + followers as usize, abridged || followers > 0);
             }
         }
         abridged
@@ -54,6 +54,16 @@ impl<'a> Search<'a> {
             }
         }
         (end - node.index() - 1) as u32
+    }
+
+    /// Lists one node more than the job should need, and has that one stand for the rest.
+    fn list_followers(&mut self, node: NodeId, model: Candidate, followers: u32) {
+        let size = self.job.size;
+        let enough = |&listed: &u32| listed >= size.wanted_nodes && listed.saturating_mul(model.cpus) >= size.min_cpus;
+        let listed = (1..followers).find(enough).unwrap_or(followers);
+        let unlisted = |offset| if offset == listed { followers - listed } else { 0 };
+        let copy = |offset| Candidate { node: NodeId(node.0 + offset), unlisted: unlisted(offset), ..model };
+        self.work.candidates.extend((1..listed + 1).map(copy));
     }
 
     /// Whether one pass over an abridged list succeeds without coming to any node that was left out.

@@ -92,7 +92,8 @@ impl Search<'_> {
         if i64::from(quote) <= allowed {
             return quote;
         }
-        let for_devices = match if job.gres.is_empty() { 0 } else { self.work.details[index].min_cpus } {
+        let slot = self.work.candidates[index].slot as usize;
+        let for_devices = match if job.gres.is_empty() { 0 } else { self.work.details[slot].min_cpus } {
             0 => job.terms.gpu_cpus_per_node,
             cpus => cpus,
         };

@@ -32,6 +32,8 @@ pub(super) struct Candidate {
     offer: Offer,
     /// Lowest first.
     rank: u64,
+    /// Its own position, or that of the first of the like idle nodes whose offer and detail it shares.
+    pub slot: u32,
     /// The like nodes that follow it and are not listed.
     unlisted: u32,
     required: bool,
@@ -226,7 +228,7 @@ impl<'a> Search<'a> {
     fn ask(&mut self, node: NodeId, usage: &NodeUsage, view: View<'_>) -> Result<Offer, Obstacle> {
         let slot = if self.job.gres.is_empty() { 0 } else { self.work.candidates.len() };
         if self.work.details.len() <= slot {
-            self.work.details.push(Detail::default());
+            self.work.details.resize_with(slot + 1, Detail::default);
         }
         Seat::new(self.job, node, usage, view).offer(self.job, &mut self.work.details[slot]).map_err(Miss::obstacle)
     }
@@ -241,6 +243,7 @@ impl<'a> Search<'a> {
             quote: 0,
             offer,
             rank,
+            slot: self.work.candidates.len() as u32,
             unlisted: 0,
             required,
             state: State::Open,
@@ -270,16 +273,19 @@ impl<'a> Search<'a> {
     /// What a candidate would give next, or zero.
     #[inline]
     fn quote(&mut self, index: usize) -> u32 {
-        let candidate = &mut self.work.candidates[index];
-        candidate.quote = if self.job.gres.is_empty() {
+        let candidate = &self.work.candidates[index];
+        let quote = if self.job.gres.is_empty() {
             if candidate.cpus >= self.least_quote { candidate.cpus } else { 0 }
+        } else if candidate.slot as usize != index {
+            self.work.candidates[candidate.slot as usize].quote
         } else {
             let progress =
                 Progress { strict: self.strict, nodes_left: self.left.needed.max(1) as u64, taken: &self.left.taken };
             let class = self.job.cluster.class_of(candidate.node);
             fit_to_devices(self.job, class, candidate.cpus, &mut self.work.details[index], progress).unwrap_or(0)
         };
-        candidate.quote
+        self.work.candidates[index].quote = quote;
+        quote
     }
 
     /// Takes a candidate for as much of `quote` as the job can use, unless that is nothing.
@@ -336,18 +342,21 @@ impl<'a> Search<'a> {
 
     /// A job with devices keeps only the cores that went with them.
     fn clip_to_kept_cores(&mut self) {
-        let details = self.work.details.iter_mut().filter(|_| !self.job.gres.is_empty());
-        for (_, detail) in self.work.candidates.iter().zip(details).filter(|(candidate, _)| candidate.is_taken()) {
+        for candidate in
+            self.work.candidates.iter().filter(|candidate| candidate.is_taken() && !self.job.gres.is_empty())
+        {
+            let detail = &mut self.work.details[candidate.slot as usize];
             detail.held.iter_mut().zip(&detail.kept).for_each(|(held, &kept)| *held = kept.min(*held));
         }
     }
 
     fn settle_offers(&mut self) {
+        if self.job.gres.is_empty() {
+            return;
+        }
         self.clip_to_kept_cores();
-        let details = self.work.details.iter().filter(|_| !self.job.gres.is_empty());
-        for (candidate, detail) in
-            self.work.candidates.iter_mut().zip(details).filter(|(candidate, _)| candidate.is_taken())
-        {
+        for candidate in self.work.candidates.iter_mut().filter(|candidate| candidate.is_taken()) {
+            let detail = &self.work.details[candidate.slot as usize];
             let cpus = detail.held.iter().sum::<u32>() * self.job.cluster.class_of(candidate.node).cpus_per_core;
             candidate.cpus = candidate.cpus.min(cpus);
             if candidate.cpus == 0 {

@@ -155,14 +155,22 @@ impl Controller<'_> {
         (leaves_notes || self.might_hold(question.shape, &nodes, gone)).then_some(nodes)
     }
 
-    /// Imagines these nodes as they are at a step.
+    /// Imagines these nodes without the jobs that are gone at a step.
     fn imagine(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) {
-        self.vision.clear();
-        let (ended_by, gone) = (self.ended_by(question), self.gone_at(question, step));
-        let busy = gone.map(|gone| (gone, nodes.and(&self.cluster.busy)));
-        let in_batch = |order: Running| matches!(step, Step::Batch(last) if order <= last);
+        let Some(gone) = self.gone_at(question, step) else { return self.vision.clear() };
         let is_regular = !self.site.scheduler.soft_time_min && question.prey.is_empty();
-        for (gone, node) in busy.iter().flat_map(|(gone, busy)| busy.iter().map(move |node| (gone, node))) {
+        let mut busy = nodes.and(&self.cluster.busy);
+        let mut emptied = busy.clone();
+        if is_regular && !self.options.plain {
+            self.cluster.last_ends.keep_before(&mut emptied, gone.through.end);
+        } else {
+            emptied.clear();
+        }
+        busy.subtract(&emptied);
+        self.vision.clear_but_for(emptied);
+        let in_batch = |order: Running| matches!(step, Step::Batch(last) if order <= last);
+        let ended_by = self.ended_by(question);
+        for node in busy.iter() {
             let residents = &self.cluster.residents[node];
             if is_regular && residents.last().is_some_and(|last| last.order <= gone.through) {
                 self.vision.empty(node);
@@ -180,11 +188,11 @@ impl Controller<'_> {
                 }
             }
         }
-        self.vision.withhold(&self.cluster, question.withheld);
     }
 
     fn trial(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) -> Option<Trial> {
         self.imagine(question, step, nodes);
+        self.vision.withhold(&self.cluster, question.withheld);
         let is_batch = matches!(step, Step::Batch(_));
         let prefers_busy = is_batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
         let sequel = match step {
@@ -266,9 +274,9 @@ impl Controller<'_> {
     #[inline]
     fn is_on_any(&self, key: JobKey, nodes: &NodeSet) -> bool {
         let (first, last) = self.cluster.spans[key];
-        let has_one_between = || nodes.first_from(first.index()).is_some_and(|node| node <= last);
         let shares = || self.jobs[key].running().placement.shares.iter();
-        nodes.contains(first) || first != last && has_one_between() && shares().any(|share| nodes.contains(share.node))
+        nodes.contains(first)
+            || first != last && nodes.has_any_around(first, last) && shares().any(|share| nodes.contains(share.node))
     }
 
     /// A batch ends with the first job on the question's nodes that is followed by one which ends after `limit`.

@@ -2,6 +2,7 @@
 
 mod estimate;
 mod head_start;
+mod leap;
 mod plan;
 mod recall;
 mod relevance;
@@ -111,12 +112,18 @@ impl Controller<'_> {
 
     fn plan_in_order(&mut self, entries: &VecDeque<Entry>) {
         let Some(mut cycle) = self.open_cycle() else { return };
-        for (position, entry) in entries.iter().enumerate() {
-            if cycle.over || cycle.tests >= cycle.most_tests || !self.rest_matters(&mut cycle, entries, position) {
-                break;
+        let mut position = 0;
+        while position < entries.len()
+            && !cycle.over
+            && cycle.tests < cycle.most_tests
+            && let Some(next) = self.next_worth_a_turn(&mut cycle, entries, position)
+        {
+            let entry = &entries[next];
+            position = next + 1;
+            if !self.is_in_cycle(entry) {
+                continue;
             }
-            let Some(job) = self.jobs.get(entry.job).filter(|job| entry.belongs_to(job) && !job.held) else { continue };
-            let before = job.status;
+            let before = self.jobs[entry.job].status;
             self.consider(&mut cycle, entry);
             self.copy_failed_task_reason(entry, &cycle.failed_task);
             self.note_reason(entry.job, before);
@@ -129,6 +136,18 @@ impl Controller<'_> {
             .tests_per_second
             .map_or(0, |rate| (f64::from(cycle.tests) / effective_rate(&cycle.settings, rate)) as Seconds);
         (self.planner.left_marks, self.planner.took, self.planner.spare_table) = (cycle.left_marks, took, cycle.table);
+    }
+
+    /// Whether the entry's job still waits to be tried.
+    #[inline]
+    fn is_in_cycle(&self, entry: &Entry) -> bool {
+        self.jobs.get(entry.job).is_some_and(|job| entry.belongs_to(job) && !job.held)
+    }
+
+    /// `NoReserve`.
+    #[inline]
+    fn never_claims(&self, entry: &Entry) -> bool {
+        self.jobs[entry.job].ways[entry.way()].qos.is_some_and(|qos| self.site.accounting.qos[qos].flags.no_reserve)
     }
 
     fn open_cycle(&mut self) -> Option<Cycle> {
@@ -260,7 +279,7 @@ impl Controller<'_> {
         let allowed = Limit::of_seconds(allowed.or_a_year());
         let to_deadline = self.time_to_deadline(entry);
         let minimum = job.time_min().filter(|&minimum| minimum < allowed && to_deadline.is_none());
-        let never_claims = job.ways[entry.way()].qos.is_some_and(|qos| self.site.accounting.qos[qos].flags.no_reserve);
+        let never_claims = self.never_claims(entry);
         let shortened =
             if never_claims && self.site.preemption.by.is_some() { Some(Limit::of_minutes(1)) } else { minimum };
         Some(Turn {

@@ -27,6 +27,8 @@ pub(super) struct Lookahead {
     position: usize,
     /// Whether the entry there matters whatever is claimed before it.
     certain: bool,
+    /// No entry before this position is in the way of that one.
+    in_the_way: usize,
     /// No shape before this position of the census matters; `None` where the census does not help.
     shape: Option<usize>,
     /// The count of starts and ends for which this holds.
@@ -34,40 +36,59 @@ pub(super) struct Lookahead {
     /// The nodes that a plan would mark.
     markable: NodeSet,
     /// The jobs that anybody could preempt.
-    prey: Prey,
+    pub prey: Prey,
 }
 
 impl Controller<'_> {
-    /// Whether anything could come of planning the entries from `position` on.
-    pub(super) fn rest_matters(&mut self, cycle: &mut Cycle, entries: &VecDeque<Entry>, position: usize) -> bool {
+    /// The next entry from `position` on that must have its turn, unless nothing could come of the rest.
+    pub(super) fn next_worth_a_turn(
+        &mut self,
+        cycle: &mut Cycle,
+        entries: &VecDeque<Entry>,
+        position: usize,
+    ) -> Option<usize> {
         if self.options.plain || self.planner.keeps_plans || cycle.settings.tests_per_second.is_some() || !cycle.claimed
         {
-            return true;
+            return Some(position);
         }
         if cycle.lookahead.changes != Some(self.cluster.changes) {
             cycle.lookahead = self.look_ahead(entries.len() - position);
         }
         if cycle.lookahead.position >= position && cycle.lookahead.certain {
-            return true;
+            return Some(position);
         } else if !self.any_shape_matters(cycle) {
-            return false;
+            return None;
         } else if entries.len() - position > (cycle.most_tests - cycle.tests) as usize * ENTRIES_PER_TEST {
-            return true;
+            return Some(position);
         }
-        let from = cycle.lookahead.position.max(position);
-        for (index, entry) in entries.range(from..).enumerate().map(|(offset, entry)| (from + offset, entry)) {
-            if !self.jobs.get(entry.job).is_some_and(|job| entry.belongs_to(job) && !job.held) {
-                continue;
-            }
-            let writes = if entry.is_odd { self.may_write_on_job(entry) } else { Some(false) };
-            if writes
-                .is_some_and(|writes| writes || self.may_mark(cycle, entry.shape) || self.might_start(cycle, entry))
-            {
-                (cycle.lookahead.position, cycle.lookahead.certain) = (index, writes == Some(true));
-                return true;
-            }
+        let (target, certain) = self.first_that_matters(cycle, entries, cycle.lookahead.position.max(position))?;
+        if std::mem::replace(&mut cycle.lookahead.position, target) != target {
+            cycle.lookahead.in_the_way = 0;
         }
-        false
+        cycle.lookahead.certain = certain;
+        let from = cycle.lookahead.in_the_way.max(position);
+        if certain || from >= target || !cycle.left_marks || !Self::is_sure_to_reach(cycle, target - position) {
+            return Some(position);
+        }
+        let in_the_way = self.first_in_the_way(cycle, entries, from, target);
+        cycle.lookahead.in_the_way = in_the_way.unwrap_or(target);
+        // The target's start may bring an odd entry to its limit.
+        let is_odd_later = || entries.range(target + 1..).any(|entry| entry.is_odd);
+        if in_the_way.is_some() || is_odd_later() || self.first_that_matters(cycle, entries, target + 1).is_some() {
+            return Some(position);
+        }
+        // The plans that are left out may come into its way as it ends later.
+        self.expires_at(self.now + 1);
+        Some(target)
+    }
+
+    /// The first entry from a position on that matters, and whether it does so whatever is claimed before it.
+    fn first_that_matters(&mut self, cycle: &Cycle, entries: &VecDeque<Entry>, from: usize) -> Option<(usize, bool)> {
+        entries.range(from..).zip(from..).find_map(|(entry, position)| {
+            let writes = if entry.is_odd && self.is_in_cycle(entry) { self.may_write_on_job(entry)? } else { false };
+            let matters = writes || self.may_mark(cycle, entry.shape) || self.might_start(cycle, entry);
+            (matters && self.is_in_cycle(entry)).then_some((position, writes))
+        })
     }
 
     fn look_ahead(&mut self, entries_left: usize) -> Lookahead {
@@ -112,8 +133,10 @@ impl Controller<'_> {
     /// Whether the nodes that are unclaimed so far could hold the entry now. Later claims only take more away.
     #[inline]
     fn might_start(&mut self, cycle: &Cycle, entry: &Entry) -> bool {
-        let preempts = entry.is_odd && self.may_preempt_anybody(&self.jobs[entry.job].ways[entry.way()]);
-        let Some(mut nodes) = self.free_now(cycle, entry.shape, preempts) else { return false };
+        let is_hunter = |this: &Self| this.may_preempt_anybody(&this.jobs[entry.job].ways[entry.way()]);
+        let preempts = !cycle.lookahead.prey.is_empty() && self.is_in_cycle(entry) && is_hunter(self);
+        let nodes = self.free_now(cycle, entry.shape, preempts).filter(|_| self.is_in_cycle(entry));
+        let Some(mut nodes) = nodes else { return false };
         let shortest = self.shortest_length(entry);
         if !self.reservations.is_empty() {
             let Ok(access) = self.access_now(entry, shortest) else { return false };
@@ -145,10 +168,9 @@ impl Controller<'_> {
     /// The entry is planned for no less than this.
     pub(in crate::slurm) fn shortest_length(&self, entry: &Entry) -> Seconds {
         let job = &self.jobs[entry.job];
-        let never_claims = job.ways[entry.way()].qos.is_some_and(|qos| self.site.accounting.qos[qos].flags.no_reserve);
         let limits =
             job.time_min().into_iter().chain(job.time_limit).chain([self.site.partitions[entry.partition].max_time]);
-        if never_claims { MINUTE } else { limits.min().unwrap_or(Limit::UNLIMITED).or_a_year() }
+        if self.never_claims(entry) { MINUTE } else { limits.min().unwrap_or(Limit::UNLIMITED).or_a_year() }
     }
 
     /// Whether the entry's turn can do nothing but start it on free nodes, for as long as it is queued.

@@ -1,0 +1,69 @@
+//! Going straight to the one entry that might start, past entries whose plans cannot begin before it would end.
+
+use std::collections::VecDeque;
+
+use super::Cycle;
+use crate::slurm::Controller;
+use crate::slurm::cluster::Running;
+use crate::slurm::queue::Entry;
+use crate::slurm::room::Gone;
+use crate::{Seconds, SimTime};
+
+/// A claim splits the table at both of its ends.
+const SLICES_PER_CLAIM: usize = 2;
+
+impl Controller<'_> {
+    /// The first entry from `from` up to `target` that could bear on whether the target starts, and where.
+    pub(super) fn first_in_the_way(
+        &mut self,
+        cycle: &Cycle,
+        entries: &VecDeque<Entry>,
+        from: usize,
+        target: usize,
+    ) -> Option<usize> {
+        let Some(length) = self.fixed_length(&entries[target]) else { return Some(from) };
+        let resolution = cycle.settings.resolution;
+        let horizon = self.floor_on_epoch(self.now + length, resolution) + resolution - 1;
+        (from..target).find(|&position| self.might_claim_by(cycle, &entries[position], horizon))
+    }
+
+    /// Whether the cycle is sure to come to an entry that lies so many further on.
+    pub(super) fn is_sure_to_reach(cycle: &Cycle, distance: usize) -> bool {
+        let settings = &cycle.settings;
+        let caps = [
+            settings.max_per_user,
+            settings.max_per_user_and_partition,
+            settings.max_per_partition,
+            settings.max_per_association,
+            settings.max_plans_per_partition,
+        ];
+        caps == [0; 5]
+            && cycle.table.size + SLICES_PER_CLAIM * distance < cycle.most_slices
+            && cycle.tests as usize + distance < cycle.most_tests as usize
+    }
+
+    /// How long a single job is planned for, if that is its limit whatever the plans are and its start frees nothing.
+    fn fixed_length(&self, entry: &Entry) -> Option<Seconds> {
+        let job = &self.jobs[entry.job];
+        let is_fixed = job.array().is_none() && job.ways.len() == 1 && job.time_min().is_none();
+        (is_fixed && !self.never_claims(entry) && !self.may_preempt_anybody(&job.ways[0]))
+            .then(|| self.shortest_length(entry))
+    }
+
+    /// Whether the entry could get a plan that begins by `horizon`, or more plans than one.
+    fn might_claim_by(&mut self, cycle: &Cycle, entry: &Entry, horizon: SimTime) -> bool {
+        if !self.is_in_cycle(entry) {
+            return false;
+        } else if self.jobs[entry.job].array().is_some() {
+            return true;
+        }
+        let (end, mut nodes) =
+            (self.now + self.shortest_length(entry), self.matcher.shape(entry.shape).suitable.clone());
+        if end >= horizon {
+            cycle.table.keep_unclaimed(&mut nodes, horizon, end);
+        }
+        let gone = Some(Gone { through: Running::last_by(horizon), prey: &cycle.lookahead.prey });
+        let nodes = self.worth_a_look(entry.shape, nodes, gone);
+        self.might_hold(entry.shape, &nodes, gone)
+    }
+}

@@ -1,0 +1,66 @@
+//! A moment for each node, kept so that many are compared at once.
+
+use crate::node_set::bits;
+use crate::{NodeId, NodeSet, SimTime};
+
+const WORD: usize = u64::BITS as usize;
+/// Up to so many nodes of a word are compared one by one.
+pub(super) const FEW: usize = 10;
+
+/// Moments beyond 68 years count as equal.
+pub(super) struct NodeTimes(Vec<[i32; WORD]>);
+
+fn narrow(time: SimTime) -> i32 {
+    time.0.clamp(i32::MIN.into(), (i32::MAX - 1).into()) as i32
+}
+
+impl NodeTimes {
+    /// Every node's moment has always come.
+    pub fn new(nodes: usize) -> Self {
+        Self(vec![[i32::MIN; WORD]; nodes.div_ceil(WORD)])
+    }
+
+    /// Sets a node's moment; `None` never comes.
+    #[inline]
+    pub fn set(&mut self, node: NodeId, time: Option<SimTime>) {
+        self.0.as_flattened_mut()[node] = time.map_or(i32::MAX, narrow);
+    }
+
+    #[inline]
+    pub fn comes_by(&self, node: NodeId, time: SimTime) -> bool {
+        self.0.as_flattened()[node] <= narrow(time)
+    }
+
+    /// Keeps the nodes whose moment is no later than `time`.
+    #[inline]
+    pub fn keep_by(&self, nodes: &mut NodeSet, time: SimTime) {
+        self.keep_up_to(nodes, narrow(time));
+    }
+
+    /// Keeps nodes whose moment is surely before `time`.
+    #[inline]
+    pub fn keep_before(&self, nodes: &mut NodeSet, time: SimTime) {
+        self.keep_up_to(nodes, narrow(time).saturating_sub(1));
+    }
+
+    #[inline]
+    fn keep_up_to(&self, nodes: &mut NodeSet, time: i32) {
+        for (word, times) in nodes.words_mut().iter_mut().zip(&self.0).filter(|(word, _)| **word != 0) {
+            *word = match word.count_ones() as usize {
+                ..=FEW => bits(*word).fold(0, |kept, bit| kept | u64::from(times[bit as usize % WORD] <= time) << bit),
+                _ => *word & up_to(times, time),
+            };
+        }
+    }
+}
+
+/// A bit for each of the times that is no later than `time`.
+#[inline]
+fn up_to(times: &[i32; WORD], time: i32) -> u64 {
+    // The product gathers the lowest bits of eight bytes in its highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let mut flags = [0u8; WORD];
+    flags.iter_mut().zip(times).for_each(|(flag, &own)| *flag = u8::from(own <= time));
+    let eights = flags.as_chunks().0.iter().rev();
+    eights.fold(0, |bits, &eight| bits << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56)
+}
