@@ -199,7 +199,7 @@ impl NodeSet {
     /// Whether the sets share a node.
     #[inline]
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.fold_pairs(other, |any, ours, theirs| any | ours & theirs) != 0
+        self.words().iter().zip(other.words()).any(|(ours, theirs)| ours & theirs != 0)
     }
 
     /// How many nodes the sets share.

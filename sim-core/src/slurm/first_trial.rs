@@ -1,13 +1,11 @@
 //! A new job's first trial and first reason.
 
-use smallvec::SmallVec;
-
 use super::Controller;
 use super::job::{Job, JobKey, Member};
 use super::selection::{Conditions, Failure};
+use crate::admission::Choice;
 use crate::reason::Reason;
 use crate::schedule::Pass;
-use crate::site::Partition;
 use crate::workload::Client;
 
 impl Controller<'_> {
@@ -117,15 +115,13 @@ impl Controller<'_> {
     }
 
     fn outranks_on_its_nodes(&self, other: &Job, job: &Job) -> bool {
-        let partitions = |job: &'_ Job| -> SmallVec<[&Partition; 2]> {
-            job.request.choices.iter().map(|choice| &self.site.partitions[choice.partition]).collect()
-        };
-        let (ours, theirs) = (partitions(job), partitions(other));
-        let own_rank = (ours.iter().map(|partition| partition.tier).min(), Some(job.priority));
+        let partition = |choice: &Choice| &self.site.partitions[choice.partition];
+        let (ours, theirs) = (job.request.choices.iter().map(partition), other.request.choices.iter().map(partition));
+        let own_rank = (ours.clone().map(|partition| partition.tier).min(), Some(job.priority));
         let their_rank =
-            (theirs.iter().map(|partition| partition.tier).max(), other.ways.iter().map(|way| way.priority).min());
+            (theirs.clone().map(|partition| partition.tier).max(), other.ways.iter().map(|way| way.priority).min());
         (their_rank >= own_rank || job.reservations.is_empty() && !other.reservations.is_empty())
             && self.compete_for_reserved_nodes(job, other)
-            && ours.iter().any(|ours| theirs.iter().any(|theirs| ours.nodes.overlaps(&theirs.nodes)))
+            && ours.into_iter().any(|ours| theirs.clone().any(|theirs| ours.nodes.overlaps(&theirs.nodes)))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Controller;
 use super::job::{ArrayId, Member, Phase};
 use super::queue::Entry;
@@ -24,7 +26,7 @@ struct Progress {
     depth: Depth,
     /// The available nodes less those that blocked jobs keep for themselves.
     working: NodeSet,
-    blocked: Vec<bool>,
+    blocked: SmallVec<[bool; 16]>,
     blocked_reservations: Vec<ReservationId>,
     seen_in: Vec<u32>,
     examined: u32,
@@ -79,7 +81,7 @@ impl Controller<'_> {
         let mut progress = Progress {
             depth,
             working: self.cluster.available.clone(),
-            blocked: vec![false; partitions],
+            blocked: smallvec![false; partitions],
             blocked_reservations: Vec::new(),
             seen_in: vec![0; if self.site.scheduler.partition_depth > 0 { partitions } else { 0 }],
             examined: 0,
@@ -175,7 +177,7 @@ impl Controller<'_> {
         progress.examined += 1;
         let behind = match entry.reservation {
             Some(reservation) => progress.blocked_reservations.contains(&reservation),
-            None => progress.blocked[entry.partition],
+            None => progress.blocked[entry.partition.index()],
         };
         if behind {
             if entry.reservation.is_some() || matches!(code, Reason::None | Reason::Resources) {
@@ -285,7 +287,7 @@ impl Controller<'_> {
     }
 
     fn block(&self, partition: PartitionId, spare_reserved_nodes: bool, progress: &mut Progress) -> Next {
-        if std::mem::replace(&mut progress.blocked[partition], true) {
+        if std::mem::replace(&mut progress.blocked[partition.index()], true) {
             return Next::Stop;
         }
         let nodes = &self.site.partitions[partition].nodes;

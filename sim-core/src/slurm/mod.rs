@@ -84,7 +84,8 @@ pub fn run(
         let next = controller.next_second();
         let goes_on = controller.show(observer, next).is_continue();
         match next.filter(|_| goes_on) {
-            Some(second) => controller.now = second,
+            Some(second) if observer.inquiry().is_some() => controller.now = second,
+            Some(second) => controller.now = controller.skip_idle_cycles().unwrap_or(second),
             None => return Ok(controller.finish()),
         }
     }

@@ -1,11 +1,13 @@
 //! A moment for each node, kept so that many are compared at once.
 
+use wide::i32x16;
+
 use crate::node_set::bits;
 use crate::{NodeId, NodeSet, SimTime};
 
 const WORD: usize = u64::BITS as usize;
 /// Up to so many nodes of a word are compared one by one.
-pub(super) const FEW: usize = 10;
+pub(super) const FEW: usize = 5;
 
 /// Moments beyond 68 years count as equal.
 pub(super) struct NodeTimes(Vec<[i32; WORD]>);
@@ -57,10 +59,6 @@ impl NodeTimes {
 /// A bit for each of the times that is no later than `time`.
 #[inline]
 fn up_to(times: &[i32; WORD], time: i32) -> u64 {
-    // The product gathers the lowest bits of eight bytes in its highest byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let mut flags = [0u8; WORD];
-    flags.iter_mut().zip(times).for_each(|(flag, &own)| *flag = u8::from(own <= time));
-    let eights = flags.as_chunks().0.iter().rev();
-    eights.fold(0, |bits, &eight| bits << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56)
+    let later = |&sixteen| u64::from(i32x16::from(sixteen).simd_gt(i32x16::splat(time)).to_bitmask());
+    !times.as_chunks::<16>().0.iter().rev().fold(0, |bits, sixteen| bits << 16 | later(sixteen))
 }

@@ -89,8 +89,9 @@ impl Controller<'_> {
     /// Whether nodes that are worth a look might add up to the request. If not, a trial on them fails.
     #[inline]
     pub(super) fn might_hold(&self, id: ShapeId, nodes: &NodeSet, gone: Option<Gone<'_>>) -> bool {
-        let ((fewest, plenty), count) = (self.matcher.shape(id).node_range, nodes.len() as u32);
-        self.options.plain || count >= fewest && (count >= plenty || self.ceilings_cover(id, nodes, gone))
+        let (fewest, plenty) = self.matcher.shape(id).node_range;
+        let has = |count: u32| nodes.has_at_least(count as usize);
+        self.options.plain || has(fewest) && (plenty <= fewest || has(plenty) || self.ceilings_cover(id, nodes, gone))
     }
 
     fn ceilings_cover(&self, id: ShapeId, nodes: &NodeSet, gone: Option<Gone<'_>>) -> bool {

@@ -51,13 +51,23 @@ impl Controller<'_> {
         }
     }
 
+    /// The last pass of a kind, if it changed nothing and nothing has changed since.
+    #[inline]
+    fn fruitless(&self, work: Work) -> Option<Fruitless> {
+        let last = self.shortcuts.fruitless[work as usize].filter(|last| last.generation == self.shortcuts.generation);
+        last.filter(|last| self.now < last.until && !self.options.plain && !self.planner.keeps_plans)
+    }
+
+    /// If from now on each cycle only wakes the next, and full passes change nothing either: until when that lasts.
+    pub(super) fn idles_until(&self) -> Option<SimTime> {
+        let cycle = self.fruitless(Work::Cycle).filter(|cycle| cycle.touched || self.planner.left_marks)?;
+        Some(cycle.until.min(self.fruitless(Work::FullPass)?.until))
+    }
+
     /// Runs a pass, unless the last of its kind changed nothing and nothing has changed since.
     pub(super) fn unless_fruitless(&mut self, work: Work, pass: impl FnOnce(&mut Self)) {
         let generation = self.shortcuts.generation;
-        let known = self.shortcuts.fruitless[work as usize].filter(|last| last.generation == generation);
-        if let Some(last) =
-            known.filter(|last| self.now < last.until && !self.options.plain && !self.planner.keeps_plans)
-        {
+        if let Some(last) = self.fruitless(work) {
             if last.touched {
                 self.touch();
             }

@@ -306,6 +306,20 @@ impl Controller<'_> {
         (next < SimTime::NEVER && (under_way || has_command || next <= last || self.awaits_input())).then_some(next)
     }
 
+    /// Right after a cycle: the last of the coming cycles that change nothing, with the timers set as if the others had run.
+    pub(super) fn skip_idle_cycles(&mut self) -> Option<SimTime> {
+        let is_steady = self.timers.last_cycle == self.now && self.is_calm() && self.timers.deferred.is_none();
+        let idle_until = is_steady.then(|| self.idles_until())??;
+        let woken = self.wakes.peek().map_or(SimTime::NEVER, |(time, _)| time);
+        let (until, interval) = (self.timers.calm.1.min(idle_until).min(woken), self.site.backfill.as_ref()?.interval);
+        let cycles = (until - self.now - 1) / interval.max(1);
+        (cycles > 1 && self.cluster.has_jobs() && until < SimTime::NEVER && !self.queue.is_empty()).then(|| {
+            self.timers.last_cycle = self.now + (cycles - 1) * interval;
+            self.timers.last_touch = self.timers.last_cycle;
+            self.timers.last_cycle + interval
+        })
+    }
+
     /// When anything is next due other than a periodic pass or a cycle.
     fn next_news(&self) -> SimTime {
         let soonest = self.now + 1;

@@ -40,8 +40,8 @@ enum Step {
     Present,
     /// Without the jobs that are over by the time in question or may be preempted.
     Cleared,
-    /// Without this job and all before it, too.
-    Batch(Running),
+    /// Without this job and all before it, too, which may be all that end by then.
+    Batch { last: Running, takes_ties: bool },
 }
 
 /// How a batch of releases ends.
@@ -142,7 +142,7 @@ impl Controller<'_> {
         let through = match step {
             Step::Present => return None,
             Step::Cleared => cleared,
-            Step::Batch(last) => last.max(cleared),
+            Step::Batch { last, .. } => last.max(cleared),
         };
         Some(Gone { through, prey: question.prey })
     }
@@ -162,13 +162,14 @@ impl Controller<'_> {
         let mut busy = nodes.and(&self.cluster.busy);
         let mut emptied = busy.clone();
         if is_regular && !self.options.plain {
-            self.cluster.last_ends.keep_before(&mut emptied, gone.through.end);
+            let takes_ties = !matches!(step, Step::Batch { takes_ties: false, .. });
+            self.cluster.last_ends.keep_before(&mut emptied, gone.through.end + Seconds::from(takes_ties));
         } else {
             emptied.clear();
         }
         busy.subtract(&emptied);
         self.vision.clear_but_for(emptied);
-        let in_batch = |order: Running| matches!(step, Step::Batch(last) if order <= last);
+        let in_batch = |order: Running| matches!(step, Step::Batch { last, .. } if order <= last);
         let ended_by = self.ended_by(question);
         for node in busy.iter() {
             let residents = &self.cluster.residents[node];
@@ -193,10 +194,10 @@ impl Controller<'_> {
     fn trial(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) -> Option<Trial> {
         self.imagine(question, step, nodes);
         self.vision.withhold(&self.cluster, question.withheld);
-        let is_batch = matches!(step, Step::Batch(_));
+        let is_batch = matches!(step, Step::Batch { .. });
         let prefers_busy = is_batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
         let sequel = match step {
-            Step::Batch(_) => Sequel::Next,
+            Step::Batch { .. } => Sequel::Next,
             Step::Cleared if question.from <= self.now => Sequel::Repeat,
             Step::Present | Step::Cleared => Sequel::Fresh,
         };
@@ -230,9 +231,11 @@ impl Controller<'_> {
         loop {
             let close = self.close_batch(question, after, anchor + reach)?;
             let (Close::Before(last, _) | Close::Last(last)) = close;
-            if let Some(nodes) = self.room_at(question, Step::Batch(last), hopeful)
+            let takes_ties = !matches!(close, Close::Before(_, next_end) if next_end == last.end);
+            let batch = Step::Batch { last, takes_ties };
+            if let Some(nodes) = self.room_at(question, batch, hopeful)
                 && (matches!(close, Close::Before(..)) || !self.batch_is_forgotten(question, after, last))
-                && let Some(trial) = self.trial(question, Step::Batch(last), &nodes)
+                && let Some(trial) = self.trial(question, batch, &nodes)
             {
                 return Some(Estimate { start: Some(self.start_after(question, last, &trial.nodes)), trial });
             }

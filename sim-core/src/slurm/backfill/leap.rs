@@ -29,15 +29,7 @@ impl Controller<'_> {
 
     /// Whether the cycle is sure to come to an entry that lies so many further on.
     pub(super) fn is_sure_to_reach(cycle: &Cycle, distance: usize) -> bool {
-        let settings = &cycle.settings;
-        let caps = [
-            settings.max_per_user,
-            settings.max_per_user_and_partition,
-            settings.max_per_partition,
-            settings.max_per_association,
-            settings.max_plans_per_partition,
-        ];
-        caps == [0; 5]
+        !cycle.has_caps
             && cycle.table.size + SLICES_PER_CLAIM * distance < cycle.most_slices
             && cycle.tests as usize + distance < cycle.most_tests as usize
     }

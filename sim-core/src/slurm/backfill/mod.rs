@@ -18,7 +18,7 @@ use self::recall::Recall;
 use self::relevance::Lookahead;
 use self::table::Table;
 use super::Controller;
-use super::job::{JobKey, Member};
+use super::job::{Job, JobKey, Member};
 use super::main_pass::FailedTask;
 use super::queue::Entry;
 use super::shortcut::Work;
@@ -30,7 +30,7 @@ use crate::{AssocId, Limit, NodeSet, PartitionId, QosId, Seconds, SimTime, UserI
 #[derive(Default)]
 pub(super) struct Planner {
     /// Whether the last cycle claimed a node that is not full; clearing that mark wakes the cycle after next.
-    left_marks: bool,
+    pub left_marks: bool,
     /// How long the last cycle took on a busy controller.
     took: Seconds,
     spare_table: Table,
@@ -63,6 +63,8 @@ struct Cycle {
     most_tests: u32,
     tests: u32,
     starts: u32,
+    /// Whether any group has a cap.
+    has_caps: bool,
     counts: FxHashMap<Group, u32>,
     failed_task: FailedTask,
     /// The earliest start expected so far for each job that has several entries.
@@ -82,6 +84,24 @@ impl Cycle {
     #[inline]
     fn is_full(&self, group: Group, cap: u32) -> bool {
         cap > 0 && self.counts.get(&group).is_some_and(|&count| count >= cap)
+    }
+
+    /// Counts an entry against the caps on its groups, unless one of them is full.
+    fn admits(&mut self, job: &Job, partition: PartitionId, is_free: bool) -> bool {
+        let settings = &self.settings;
+        let per_user = if settings.max_per_association > 0 { 0 } else { settings.max_per_user };
+        let caps = [
+            (Group::UserInPartition(job.user, partition), settings.max_per_user_and_partition),
+            (Group::Partition(partition), settings.max_per_partition),
+            (
+                Group::Association(job.association.unwrap_or_default()),
+                job.association.map_or(0, |_| settings.max_per_association),
+            ),
+            (Group::User(job.user), per_user),
+        ];
+        let has_room = !caps.iter().any(|&(group, cap)| self.is_full(group, cap));
+        caps.into_iter().filter(|_| has_room && !is_free).for_each(|(group, cap)| self.count(group, cap));
+        has_room
     }
 
     fn count(&mut self, group: Group, cap: u32) {
@@ -160,7 +180,15 @@ impl Controller<'_> {
         if end < self.now {
             self.expires_at(self.now + 1);
         }
+        let caps = [
+            settings.max_per_user,
+            settings.max_per_user_and_partition,
+            settings.max_per_partition,
+            settings.max_per_association,
+            settings.max_plans_per_partition,
+        ];
         let mut cycle = Cycle {
+            has_caps: caps != [0; 5],
             table,
             most_slices: settings.max_slices.unwrap_or(settings.max_tests) as usize,
             most_tests: self.test_budget(&settings),
@@ -252,21 +280,10 @@ impl Controller<'_> {
             return None;
         }
         let (job, settings) = (&self.jobs[entry.job], &cycle.settings);
-        let per_user = if settings.max_per_association > 0 { 0 } else { settings.max_per_user };
-        let caps = [
-            (Group::UserInPartition(job.user, entry.partition), settings.max_per_user_and_partition),
-            (Group::Partition(entry.partition), settings.max_per_partition),
-            (
-                Group::Association(job.association.unwrap_or_default()),
-                job.association.map_or(0, |_| settings.max_per_association),
-            ),
-            (Group::User(job.user), per_user),
-        ];
         let (is_free, plans_licences) = (entry.magnetic && !settings.plan_magnetic, settings.plan_licences);
-        if caps.iter().any(|&(group, cap)| cycle.is_full(group, cap)) {
+        if cycle.has_caps && !cycle.admits(job, entry.partition, is_free) {
             return None;
         }
-        caps.into_iter().filter(|_| !is_free).for_each(|(group, cap)| cycle.count(group, cap));
         if !plans_licences && self.lacks_licences(entry, self.now, job.time_limit) {
             return None;
         }

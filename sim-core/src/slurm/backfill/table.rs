@@ -45,7 +45,11 @@ pub(super) struct Opening {
 
 /// The words of a set that have members, with their positions. A job has few of a large cluster's nodes.
 fn sparse(nodes: &NodeSet) -> SmallVec<[(usize, u64); 8]> {
-    nodes.words().iter().copied().enumerate().filter(|&(_, word)| word != 0).collect()
+    let mut words = SmallVec::new();
+    for (position, &word) in nodes.words().iter().enumerate().filter(|&(_, &word)| word != 0) {
+        words.push((position, word));
+    }
+    words
 }
 
 impl Table {
