@@ -173,6 +173,8 @@ behaviours! {
     minimum_counts_derived_tasks: v(25, 5, 1)..,
     /// A task count caps the node count, and fewer tasks than nodes are refused.
     tasks_bound_nodes: v(26, 5, 0)..,
+    /// A job with more CPUs than its partition has is accepted without a fit test.
+    cpu_limit_skips_fit_test: ..v(24, 11, 0); v(24, 11, 6)..v(25, 5, 0); v(25, 5, 1)..,
     /// A job outside its partition's node limits is accepted without a fit test.
     node_limit_skips_fit_test: v(25, 11, 2)..,
     /// `--mem` above `MaxMemPerCPU` raises the job's total CPUs, not only those per node.

@@ -122,6 +122,7 @@ impl Breach {
             Self::Nodes { .. } | Self::MinNodes { .. } | Self::MaxNodes { .. } => {
                 site.release.behaviours().node_limit_skips_fit_test
             }
+            Self::Cpus { .. } => site.release.behaviours().cpu_limit_skips_fit_test,
             Self::Time { .. } | Self::Memory { .. } => false,
             _ => true,
         }

@@ -61,6 +61,8 @@ pub(super) struct Job {
     pub trial_cpus: Option<u32>,
     /// The nodes of its latest trial, until a limit on nodes has looked at them.
     pub trial_nodes: Option<Box<NodeSet>>,
+    /// Whether a trial other than an estimate has found nodes that could hold it.
+    pub is_sized: bool,
     /// When it last told other jobs to go.
     pub preempted_others_at: Option<SimTime>,
     /// The pass in which it did so; its other entries sit that pass out.

@@ -82,6 +82,7 @@ impl Controller<'_> {
             Ok(placement) => {
                 let amounts = self.matcher.amounts(&placement);
                 self.note_trial(entry.job, amounts.cpus, None);
+                self.note_size(entry.job, true);
                 let nodes = || NodeSet::of(self.site.nodes.len(), placement.shares.iter().map(|share| share.node));
                 let nodes = self.counts_distinct_nodes(entry).then(nodes);
                 self.check_late_limits(entry, &amounts, nodes.as_ref(), conditions.time_limit)?;
@@ -96,6 +97,7 @@ impl Controller<'_> {
             }
             None => self.reject(entry, &field, conditions, short_of_licences, shortfall.topology),
         };
+        self.note_size(entry.job, rejection.possible.is_some());
         self.check_request_against_limits(
             entry,
             field.shape,
@@ -114,14 +116,20 @@ impl Controller<'_> {
     pub(super) fn test_only(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<(), Failure> {
         let field = self.field(entry, conditions)?;
         let nodes = self.with_nodes_of(&self.preemptable_by(entry), &field);
-        if !self.options.plain && self.feasibility.is_known_to_fit(field.shape, &nodes) {
-            return Ok(());
-        }
-        let Err(ref shortfall) = *self.feasibility.test(&mut self.matcher, field.shape, &nodes) else { return Ok(()) };
-        let topology = shortfall.topology;
-        let rejection = self.reject(entry, &field, conditions, false, topology);
+        let is_known = !self.options.plain && self.feasibility.is_known_to_fit(field.shape, &nodes);
+        let test = (!is_known).then(|| self.feasibility.test(&mut self.matcher, field.shape, &nodes));
+        let shortfall = test.and_then(|outcome| outcome.as_ref().err().map(|shortfall| shortfall.topology));
+        let rejection = shortfall.map(|topology| self.reject(entry, &field, conditions, false, topology));
+        self.note_size(entry.job, rejection.as_ref().is_none_or(|rejection| rejection.possible.is_some()));
+        let Some(rejection) = rejection else { return Ok(()) };
         self.jobs[entry.job].status.set(rejection.reason);
         Err(rejection.failure)
+    }
+
+    fn note_size(&mut self, key: JobKey, found_nodes: bool) {
+        if found_nodes && !std::mem::replace(&mut self.jobs[key].is_sized, true) && !self.reservations.is_empty() {
+            self.note_change();
+        }
     }
 
     fn field(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<Field, Failure> {

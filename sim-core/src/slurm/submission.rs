@@ -147,6 +147,7 @@ impl Controller<'_> {
             status,
             trial_cpus: None,
             trial_nodes: None,
+            is_sized: false,
             preempted_others_at: None,
             preempting_in_pass: 0,
             split_in_pass: 0,

@@ -110,10 +110,11 @@ impl Controller<'_> {
         }
     }
 
-    /// Whether the entry's reservation has enough nodes in its partition to be worth a turn.
+    /// Whether the entry's reservation has enough nodes in its partition to be worth a turn, as far as trials have told.
     pub(super) fn fits_reservation(&self, entry: &Entry) -> bool {
         entry.reservation.map(|id| &self.reservations[id]).is_none_or(|booking| {
             booking.reaches_outside()
+                || !self.jobs[entry.job].is_sized
                 || booking.nodes.overlap(&self.site.partitions[entry.partition].nodes)
                     >= self.matcher.shape(entry.shape).min_nodes as usize
         })
