@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::job::{JobKey, Stay};
 use super::node_times::NodeTimes;
+use super::trail::Trail;
 use crate::matcher::{Matcher, NodeUsage, Spare};
 use crate::site::InitialState;
 use crate::{NodeId, NodeSet, SimTime, Site, UserId};
@@ -37,37 +38,6 @@ pub(super) struct Resident {
     pub computes: bool,
     pub whole_node: bool,
     pub exclusive_user: bool,
-}
-
-/// The nodes that jobs have lately come to or left, in order.
-#[derive(Default)]
-pub(super) struct Trail {
-    forgotten: u64,
-    nodes: Vec<NodeId>,
-    /// Beyond so many changes, a look at every node is quicker.
-    longest: usize,
-}
-
-impl Trail {
-    /// The count of all changes so far.
-    #[inline]
-    pub fn len(&self) -> u64 {
-        self.forgotten + self.nodes.len() as u64
-    }
-
-    /// The changes after the first `seen`, unless they are too many.
-    pub fn since(&self, seen: u64) -> Option<&[NodeId]> {
-        Some(&self.nodes[seen.checked_sub(self.forgotten)? as usize..]).filter(|nodes| nodes.len() <= self.longest)
-    }
-
-    #[inline]
-    fn push(&mut self, node: NodeId) {
-        if self.nodes.len() > 2 * self.longest {
-            self.nodes.drain(..self.longest);
-            self.forgotten += self.longest as u64;
-        }
-        self.nodes.push(node);
-    }
 }
 
 pub(super) struct Cluster {
@@ -123,7 +93,7 @@ impl Cluster {
             empty,
             residents: vec![SmallVec::new(); site.nodes.len()],
             by_end: BTreeSet::new(),
-            trail: Trail { longest: site.nodes.len(), ..Trail::default() },
+            trail: Trail::new(site.nodes.len()),
             spans: Vec::new(),
             last_ends: NodeTimes::new(site.nodes.len()),
             changes: 0,

@@ -1,20 +1,13 @@
 //! When and where a job could start, as running jobs reach their limits.
 
-use std::ops::Bound;
-
 use crate::matcher::{Attempt, NodeShare, Sequel, ShapeId, Trial};
 use crate::site::PreemptAction;
 use crate::slurm::Controller;
 use crate::slurm::cluster::Running;
-use crate::slurm::job::{Job, JobKey};
+use crate::slurm::job::Job;
 use crate::slurm::queue::Entry;
 use crate::slurm::room::{Gone, Prey};
-use crate::{NodeId, NodeSet, Seconds, SimTime, YEAR};
-
-/// Jobs are released in batches whose reach starts at this and then grows.
-const FIRST_REACH: Seconds = 30;
-/// After so many releases without a trial, the batch begins anew.
-const LONGEST_BATCH: usize = 202;
+use crate::{NodeSet, Seconds, SimTime};
 
 /// One question to the estimator.
 #[derive(Clone, Copy)]
@@ -35,21 +28,13 @@ pub(super) struct Question<'a> {
 
 /// The trials of one estimate, in order.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Step {
+pub(super) enum Step {
     /// The nodes as they are.
     Present,
     /// Without the jobs that are over by the time in question or may be preempted.
     Cleared,
     /// Without this job and all before it, too, which may be all that end by then.
     Batch { last: Running, takes_ties: bool },
-}
-
-/// How a batch of releases ends.
-enum Close {
-    /// With this job, before one that ends then.
-    Before(Running, SimTime),
-    /// With the last job that is released at all.
-    Last(Running),
 }
 
 pub(super) struct Estimate {
@@ -110,7 +95,7 @@ impl Controller<'_> {
     }
 
     /// The jobs that end by this time count as gone from the start.
-    fn ended_by(&self, question: &Question<'_>) -> SimTime {
+    pub(super) fn ended_by(&self, question: &Question<'_>) -> SimTime {
         match self.behaviours.estimate_releases_ended_jobs {
             true => question.from - Seconds::from(!self.behaviours.estimate_releases_jobs_ending_then),
             false => SimTime(i64::MIN),
@@ -118,7 +103,7 @@ impl Controller<'_> {
     }
 
     /// Jobs that end after this time are never released.
-    fn last_release(&self, question: &Question<'_>) -> SimTime {
+    pub(super) fn last_release(&self, question: &Question<'_>) -> SimTime {
         question.until.filter(|_| self.behaviours.estimate_stops_at_retry_time).unwrap_or(SimTime::NEVER)
     }
 
@@ -132,7 +117,7 @@ impl Controller<'_> {
     }
 
     #[inline]
-    fn end_of(&self, running: &Running) -> SimTime {
+    pub(super) fn end_of(&self, running: &Running) -> SimTime {
         if running.end < self.now { self.estimated_end(&self.jobs[running.job]) } else { running.end }
     }
 
@@ -148,7 +133,7 @@ impl Controller<'_> {
     }
 
     /// The nodes for a step's trial, unless it need not run.
-    fn room_at(&mut self, question: &Question<'_>, step: Step, hopeful: &NodeSet) -> Option<NodeSet> {
+    pub(super) fn room_at(&mut self, question: &Question<'_>, step: Step, hopeful: &NodeSet) -> Option<NodeSet> {
         let gone = self.gone_at(question, step);
         let nodes = self.worth_a_look(question.shape, hopeful.clone(), gone);
         let leaves_notes = self.matcher.shape(question.shape).remembers_trials;
@@ -191,7 +176,7 @@ impl Controller<'_> {
         }
     }
 
-    fn trial(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) -> Option<Trial> {
+    pub(super) fn trial(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) -> Option<Trial> {
         self.imagine(question, step, nodes);
         self.vision.withhold(&self.cluster, question.withheld);
         let is_batch = matches!(step, Step::Batch { .. });
@@ -218,113 +203,5 @@ impl Controller<'_> {
         let holds_for_good = stands_alone && !prefers_busy && idle.as_ref() == Some(nodes);
         let trial = if holds_for_good { self.recall_trial(question, nodes, run) } else { run(self) };
         trial.inspect(|trial| self.note_estimate(question.entry, trial))
-    }
-
-    /// Releases the remaining jobs in order of their ends, in ever wider batches, with a trial after each.
-    fn release_in_batches(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Estimate> {
-        let step = self.site.backfill.as_ref()?.window_step;
-        let soft = self.site.scheduler.soft_time_min;
-        let mut after = Running::last_by(if soft { SimTime(i64::MIN) } else { self.ended_by(question) });
-        let first = self.releasable(question, Bound::Excluded(after)).find(|job| self.is_in_question(question, job))?;
-        let anchor = self.floor_on_epoch(self.end_of(first), FIRST_REACH) + FIRST_REACH;
-        let mut reach = FIRST_REACH;
-        loop {
-            let close = self.close_batch(question, after, anchor + reach)?;
-            let (Close::Before(last, _) | Close::Last(last)) = close;
-            let takes_ties = !matches!(close, Close::Before(_, next_end) if next_end == last.end);
-            let batch = Step::Batch { last, takes_ties };
-            if let Some(nodes) = self.room_at(question, batch, hopeful)
-                && (matches!(close, Close::Before(..)) || !self.batch_is_forgotten(question, after, last))
-                && let Some(trial) = self.trial(question, batch, &nodes)
-            {
-                return Some(Estimate { start: Some(self.start_after(question, last, &trial.nodes)), trial });
-            }
-            let Close::Before(_, next_end) = close else { return None };
-            after = last;
-            while reach <= YEAR {
-                reach += if step > 0 { step } else { reach };
-                if next_end <= anchor + reach {
-                    break;
-                }
-            }
-        }
-    }
-
-    /// Whether the job is left for the batches.
-    #[inline]
-    fn outlasts_clearing(&self, question: &Question<'_>, running: &Running) -> bool {
-        self.end_of(running) > self.ended_by(question) && !question.prey.includes(running.job)
-    }
-
-    /// The jobs that batches go through, from some point on.
-    #[inline]
-    fn later_jobs(&self, question: &Question<'_>, from: Bound<Running>) -> impl Iterator<Item = &Running> {
-        let later = self.cluster.by_end.range((from, Bound::Unbounded));
-        later.filter(move |running| self.outlasts_clearing(question, running))
-    }
-
-    #[inline]
-    fn releasable(&self, question: &Question<'_>, from: Bound<Running>) -> impl Iterator<Item = &Running> {
-        let until = self.last_release(question);
-        self.later_jobs(question, from).take_while(move |running| self.end_of(running) <= until)
-    }
-
-    #[inline]
-    fn is_in_question(&self, question: &Question<'_>, running: &Running) -> bool {
-        self.is_on_any(running.job, question.nodes)
-    }
-
-    #[inline]
-    fn is_on_any(&self, key: JobKey, nodes: &NodeSet) -> bool {
-        let (first, last) = self.cluster.spans[key];
-        let shares = || self.jobs[key].running().placement.shares.iter();
-        nodes.contains(first)
-            || first != last && nodes.has_any_around(first, last) && shares().any(|share| nodes.contains(share.node))
-    }
-
-    /// A batch ends with the first job on the question's nodes that is followed by one which ends after `limit`.
-    fn close_batch(&self, question: &Question<'_>, after: Running, limit: SimTime) -> Option<Close> {
-        let until = self.last_release(question);
-        // Without soft limits the ends only rise, so no job before the last within the limit can close the batch.
-        let within = Running::last_by(limit.min(until));
-        let skips = !self.options.plain && !self.site.scheduler.soft_time_min && within > after;
-        let skipped = self.cluster.by_end.range((Bound::Excluded(after), Bound::Included(within.max(after))));
-        let mut skipped = skipped.rev().take_while(|_| skips).filter(|job| self.outlasts_clearing(question, job));
-        let from = skipped.next().map_or(Bound::Excluded(after), |&last| Bound::Included(last));
-        let (mut later, mut last) = (self.later_jobs(question, from).peekable(), None);
-        while let Some(running) = later.next().filter(|running| self.end_of(running) <= until) {
-            if self.is_in_question(question, running) {
-                last = Some(running);
-                if let Some(next_end) = later.peek().map(|next| self.end_of(next)).filter(|&end| end > limit) {
-                    return Some(Close::Before(*running, next_end));
-                }
-            }
-        }
-        last.or_else(|| skipped.find(|job| self.is_in_question(question, job))).copied().map(Close::Last)
-    }
-
-    /// A last batch that has just begun anew counts as empty, unless no running job follows it.
-    fn batch_is_forgotten(&self, question: &Question<'_>, after: Running, last: Running) -> bool {
-        let batch = self.releasable(question, Bound::Excluded(after)).take_while(|&&running| running <= last);
-        self.cluster.by_end.len() > LONGEST_BATCH
-            && batch.filter(|running| self.is_in_question(question, running)).count() % LONGEST_BATCH == 0
-            && self.later_jobs(question, Bound::Excluded(last)).next().is_some()
-    }
-
-    /// The end of the last released job that was on the chosen nodes.
-    fn start_after(&self, question: &Question<'_>, last: Running, chosen: &NodeSet) -> SimTime {
-        let last_on = |node: NodeId| {
-            let released = self.cluster.residents[node].iter().rev().map(|resident| resident.order);
-            released.filter(|&order| order <= last).find(|order| self.outlasts_clearing(question, order))
-        };
-        let is_elsewhere = self.behaviours.estimate_from_chosen_nodes && !self.is_on_any(last.job, chosen);
-        let last = is_elsewhere.then(|| chosen.iter().filter_map(last_on).max()).flatten().unwrap_or(last);
-        let end = self.end_of(&last);
-        if self.has_come(end) {
-            self.expires_at(self.now + 1);
-            let killed = self.overrun_time(&self.jobs[last.job]).unwrap_or(self.now + YEAR);
-            return (killed + self.site.scheduler.kill_wait).max(self.now + 1);
-        }
-        end
     }
 }

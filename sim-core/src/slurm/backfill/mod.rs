@@ -1,5 +1,8 @@
 //! The backfill cycle: jobs start out of order where they delay no plan of a job ahead of them.
 
+mod batches;
+mod claims;
+mod effects;
 mod estimate;
 mod head_start;
 mod leap;
