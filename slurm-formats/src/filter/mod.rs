@@ -4,6 +4,7 @@ mod constants;
 mod job;
 mod job_fields;
 mod partitions;
+mod patterns;
 mod sandbox;
 
 use std::cell::RefCell;
@@ -42,6 +43,7 @@ impl LuaFilter {
     fn load(&self, site: &Site) -> mlua::Result<Running> {
         let sandbox = Sandbox::new(site.calendar)?;
         let lua = sandbox.lua();
+        patterns::guard(&sandbox)?;
         constants::add(&sandbox, &self.cluster_name)?;
         sandbox.call(&sandbox.compile(&self.source)?, (), SimTime::ZERO)?.map_err(mlua::Error::runtime)?;
         let Value::Function(submit) = lua.globals().raw_get("slurm_job_submit")? else {

@@ -62,6 +62,23 @@ fn the_filters_own_faults_refuse_the_job_and_can_be_caught() {
 }
 
 #[test]
+fn guarded_patterns_match_and_fail_as_in_plain_lua() {
+    let said = |call: &str| submit(&format!("slurm.log_user('%s', tostring({call}))"), "").unwrap().0.messages.concat();
+    assert_eq!(said("('gpu:a100:4'):match('^%a+:(%w+):%d+$')"), "a100");
+    assert_eq!(said("(('a-b'):gsub('%a', string.upper))"), "A-B");
+    assert_eq!(said("('x,y'):gmatch('[^,]+')()"), "x");
+    assert_eq!(said("select(2, ('a'):rep(500):find(('.*'):rep(30)))"), "500");
+    assert_eq!(said("select(2, ('a'):rep(500):find(('a*'):rep(30) .. 'b', 1, true) or 0, 'none')"), "none");
+    let faults = [
+        ("string.find(nil, 'a')", "bad argument #1 to 'find' (string expected, got nil)"),
+        ("('a'):match({})", "bad argument #1 to 'match' (string expected, got table)"),
+        ("('a'):find('[a')", "malformed pattern (missing ']')"),
+        ("('a'):gsub('a', function() error('no') end)", "no"),
+    ];
+    faults.iter().for_each(|(call, fault)| assert_eq!(said(call), format!("/etc/slurm/job_submit.lua:2: {fault}")));
+}
+
+#[test]
 fn leaving_the_sandbox_ends_the_run_even_under_pcall() {
     let breaches = [
         ("io.open('groups.txt')", "io.open"),
@@ -73,6 +90,7 @@ fn leaving_the_sandbox_ends_the_run_even_under_pcall() {
         ("local all = {} for i = 1, 1e9 do pcall(function() all[i] = ('x'):rep(1e6) .. i end) end", "memory"),
         ("while true do slurm.log_user(('x'):rep(1e4)) end", "messages"),
         ("local function f() return 1 + f() end f()", "without end"),
+        ("pcall(string.find, ('a'):rep(1e6), ('a?'):rep(1e6))", "1000 repetitions"),
         ("if then", "unexpected symbol"),
     ];
     for (body, cause) in breaches {
