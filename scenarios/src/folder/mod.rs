@@ -1,5 +1,7 @@
 //! The `--out` folder: results appear whole or not at all, and replace only earlier results.
 
+mod switch;
+
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -7,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 use slurm_formats::InputError;
 
+use self::switch::Switch;
 use crate::stamp::Stamp;
 
 /// Holds the list of our files, and work in progress.
 const PRIVATE: &str = ".queuecast";
 const WRITTEN: &str = "written.json";
-const PARTIAL: &str = "partial";
 
 /// What each of our files may hold: its content and, while it is being replaced, the one before.
 type Written = BTreeMap<String, Vec<Stamp>>;
@@ -46,10 +48,11 @@ impl OutFolder {
             let remedy = "wait for it, or give --out another folder";
             return Err(InputError::new("another queuecast is writing to this folder", remedy).in_file(path));
         }
+        let switch = Switch(path);
+        switch.tidy().and_then(|()| fs::create_dir(switch.waiting_room())).map_err(|error| unwritable(path, &error))?;
         let written = fs::read(private.join(WRITTEN)).ok().and_then(|text| serde_json::from_slice(&text).ok());
         let inputs = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
         let folder = Self { path: path.to_owned(), inputs, written: written.unwrap_or_default(), is_new, _lock: lock };
-        folder.remove_partial_files();
         names.iter().try_for_each(|name| folder.replaceable(name).map(drop))?;
         Ok(folder)
     }
@@ -77,7 +80,7 @@ impl OutFolder {
         Ok(Staged { name: name.to_owned(), stamp })
     }
 
-    /// Puts the files in their places. All that needs disk space is done before the first one moves.
+    /// Puts the files in their places, all at once.
     pub fn commit(&mut self, files: impl IntoIterator<Item = Staged>) -> Result<(), InputError> {
         let files: Vec<Staged> = files.into_iter().collect();
         for Staged { name, stamp } in &files {
@@ -85,11 +88,10 @@ impl OutFolder {
             self.written.insert(name.clone(), earlier.into_iter().chain([*stamp]).collect());
         }
         let list = self.stage(WRITTEN, |out| Ok(serde_json::to_writer(out, &self.written)?))?;
-        let moves = files.iter().map(|file| (&file.name, self.path.join(&file.name)));
-        for (name, place) in [(&list.name, self.private(WRITTEN))].into_iter().chain(moves) {
-            fs::rename(self.partial(name), &place).map_err(|error| unwritable(&place, &error))?;
-        }
-        Ok(())
+        let (names, switch): (Vec<&str>, _) = (files.iter().map(|file| &*file.name).collect(), Switch(&self.path));
+        fs::rename(self.partial(&list.name), self.private(WRITTEN))
+            .and_then(|()| switch.replace(&names))
+            .map_err(|error| unwritable(&self.path, &error))
     }
 
     /// A place for work in progress that a later run may pick up.
@@ -98,7 +100,7 @@ impl OutFolder {
     }
 
     fn partial(&self, name: &str) -> PathBuf {
-        self.private(&format!("{name}.{PARTIAL}"))
+        Switch(&self.path).waiting_room().join(name)
     }
 
     /// The stamp of the earlier result under this name, if there is one; an error if something else is there.
@@ -113,20 +115,12 @@ impl OutFolder {
         let ours = known.and_then(|known| Stamp::of_file(&place).ok().filter(|stamp| known.contains(stamp)));
         ours.map(Some).ok_or_else(|| refuse("--out would overwrite this file, which is not as queuecast wrote it"))
     }
-
-    fn remove_partial_files(&self) {
-        for entry in fs::read_dir(self.path.join(PRIVATE)).into_iter().flatten().flatten() {
-            if entry.path().extension().is_some_and(|extension| extension == PARTIAL) {
-                let _ = fs::remove_file(entry.path());
-            }
-        }
-    }
 }
 
 impl Drop for OutFolder {
     /// Leaves no trace of a run without a result. Only empty folders can be removed this way.
     fn drop(&mut self) {
-        self.remove_partial_files();
+        let _ = Switch(&self.path).tidy();
         if fs::remove_dir(self.path.join(PRIVATE)).is_ok() && self.is_new {
             let _ = fs::remove_dir(&self.path);
         }
