@@ -35,12 +35,14 @@ impl Accounting {
         partition.accounts.admits(lineage.map(|level| self.associations[level].account.as_str()))
     }
 
+    /// The members of a group, if they are known.
+    pub fn members(&self, group: &str) -> Option<&[String]> {
+        self.groups.iter().find(|(name, _)| name == group).map(|(_, members)| &members[..])
+    }
+
     /// Whether the partition's `AllowGroups` lets this user in. A group whose members are not known has everybody.
     pub fn admits_user(&self, partition: &Partition, user: &str) -> bool {
-        let has_user = |group: &String| {
-            let known = self.groups.iter().find(|(name, _)| name == group);
-            known.is_none_or(|(_, members)| members.iter().any(|member| member == user))
-        };
+        let has_user = |group: &String| self.members(group).is_none_or(|members| members.iter().any(|it| it == user));
         !matches!(&partition.groups, Access::Allow(groups) if !groups.iter().any(has_user))
     }
 

@@ -161,7 +161,7 @@ fn note_gaps(database: &Database, notes: &mut Notes) {
 fn note_groups(site: &Site, notes: &mut Notes) {
     for partition in &site.partitions {
         let Access::Allow(groups) = &partition.groups else { continue };
-        for group in groups.iter().filter(|&group| site.accounting.groups.iter().all(|(known, _)| known != group)) {
+        for group in groups.iter().filter(|&group| site.accounting.members(group).is_none()) {
             notes.assume_of(UNKNOWN_GROUPS, group);
         }
     }

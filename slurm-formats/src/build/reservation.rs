@@ -254,7 +254,7 @@ fn users(settings: &Line, site: &Site, notes: &mut Notes) -> Access {
     let Some(groups) = settings.get("Groups") else { return access(settings.value("Users")) };
     let mut members = Vec::new();
     for group in items(&groups.value) {
-        let Some((_, users)) = site.accounting.groups.iter().find(|(known, _)| known == group) else {
+        let Some(users) = site.accounting.members(group) else {
             notes.assume_of(super::accounting::UNKNOWN_GROUPS, group);
             return Access::All;
         };
