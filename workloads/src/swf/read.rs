@@ -13,6 +13,9 @@ use crate::{Format, RowCounts, Trace, limits};
 
 /// Nothing after the user is needed.
 const FIELDS_READ: usize = 12;
+/// The positions of the processor time and memory that were used.
+const AVERAGES: [usize; 2] = [5, 6];
+const WORD: usize = size_of::<u64>();
 
 pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
     let mut reader = Reader::default();
@@ -28,30 +31,45 @@ pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
     Ok(reader.finish())
 }
 
-/// The leading fields of a line of plain integers, as nearly all are.
+/// The leading fields of a line of plain integers, as nearly all are. Fields that are not used may have a fraction.
 #[inline]
 fn integers(mut rest: &[u8]) -> Option<[i64; FIELDS_READ]> {
-    const MOST_DIGITS: usize = 18;
-    let mut fields = [-1; FIELDS_READ];
-    for field in &mut fields {
+    let mut fields = [0; FIELDS_READ];
+    for (position, field) in fields.iter_mut().enumerate() {
         while let [b' ' | b'\t', after @ ..] = rest {
             rest = after;
         }
-        if let [b'-', b'1', b' ' | b'\t', after @ ..] = rest {
-            rest = after;
-            continue;
+        let is_negative = *rest.first()? == b'-';
+        rest = &rest[usize::from(is_negative)..];
+        let (mut value, digits) = take_digits(&mut rest).filter(|&(_, digits)| digits > 0)?;
+        if digits == WORD {
+            let (low, digits) = take_digits(&mut rest)?;
+            value = value * 10_i64.pow(digits as u32) + low;
         }
-        let (length, mut value) = (rest.len(), 0i64);
-        while let [digit @ b'0'..=b'9', after @ ..] = rest {
-            value = value.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
-            rest = after;
+        if rest.first() == Some(&b'.') && AVERAGES.contains(&position) {
+            rest = &rest[1..];
+            take_digits(&mut rest)?;
         }
-        match rest {
-            [b' ' | b'\t', after @ ..] if length - rest.len() <= MOST_DIGITS => (*field, rest) = (value, after),
-            _ => return None,
-        }
+        let [b' ' | b'\t', after @ ..] = rest else { return None };
+        (*field, rest) = (if is_negative { -value } else { value }, after);
     }
     Some(fields)
+}
+
+/// Takes up to a word of digits, and gives their value and number. No branch depends on how many there are.
+#[inline(always)]
+fn take_digits(rest: &mut &[u8]) -> Option<(i64, usize)> {
+    const EACH_BYTE: u64 = u64::MAX / 0xff;
+    let bytes = u64::from_le_bytes(*rest.first_chunk()?) ^ (EACH_BYTE * u64::from(b'0'));
+    let above_nine = (bytes | bytes.wrapping_add(EACH_BYTE * (0x80 - 10))) & (EACH_BYTE * 0x80);
+    let digits = above_nine.trailing_zeros() / u8::BITS;
+    *rest = &rest[digits as usize..];
+    // With leading zeros filled in, neighbours are joined into numbers of two, four and eight digits.
+    let ones = bytes.unbounded_shl(u64::BITS - digits * u8::BITS);
+    let twos = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
+    let eights = (fours * 10_000 + (fours >> 32)) & 0xffff_ffff;
+    Some((eights as i64, digits as usize))
 }
 
 /// The leading fields of any line, rounded to whole numbers.
@@ -165,5 +183,23 @@ impl Reader {
         self.jobs = order.iter().map(|&job| self.jobs[job]).collect();
         self.numbers = order.iter().map(|&job| self.numbers[job]).collect();
         self.waits = order.iter().map(|&job| self.waits[job]).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_reading_of_a_row_agrees_with_the_general_one() {
+        let row = |word: &str| format!("1  {word}\t3 4 5 179.00 -1 8 9 -1 1 {word} -1 -1 -1 -1 -1 -1");
+        for digits in (1..=15).flat_map(|count| [&"987654321098765"[..count], &"999999999999999"[..count]]) {
+            for line in [row(digits), row(&format!("-{digits}"))] {
+                assert_eq!(integers(line.as_bytes()), numbers(&line).ok(), "{line}");
+            }
+        }
+        for word in ["-", "1.5", "1e3", "1:", "/1", "1é", "--1", "12345678901234567"] {
+            assert_eq!(integers(row(word).as_bytes()), None, "{word}");
+        }
     }
 }
