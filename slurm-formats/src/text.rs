@@ -21,17 +21,13 @@ const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 /// The whole text of a file, with every line ended by `\n`.
 pub fn read(path: &Path) -> Result<String, InputError> {
-    let mut lines = open(path)?;
-    let mut text = String::new();
-    while let Some(line) = lines.next_line()? {
-        if text.len() + line.len() > MAX_WHOLE_FILE {
-            let problem = format!("the file is larger than {} MiB", MAX_WHOLE_FILE >> 20);
-            return Err(InputError::new(problem, "check that this is the file you meant").in_file(path));
-        }
-        text.push_str(line);
-        text.push('\n');
+    let mut text = Vec::new();
+    let mut stream = open(path)?.into_stream().take(MAX_WHOLE_FILE as u64 + 1);
+    if stream.read_to_end(&mut text).map_err(|error| unreadable(path, &error))? > MAX_WHOLE_FILE {
+        let problem = format!("the file is larger than {} MiB", MAX_WHOLE_FILE >> 20);
+        return Err(InputError::new(problem, "check that this is the file you meant").in_file(path));
     }
-    Ok(text)
+    Ok(String::from_utf8(text).expect("the lines are text"))
 }
 
 /// Opens a file or pipe to be read once, line by line.
