@@ -5,55 +5,30 @@ use std::hint::black_box;
 use criterion::{Criterion, criterion_group, criterion_main};
 use sim_core::admission::Admission;
 use sim_core::matcher::{Attempt, Matcher};
-use sim_core::site::{GresGroup, MemoryRule, Node, Partition};
 use sim_core::workload::{Job, JobOptions};
-use sim_core::{JobId, Mib, NodeSet, OptionsId, PartitionId, SimTime, Site, UserId, Workload};
+use sim_core::{JobId, NodeSet, OptionsId, SimTime, Site, Workload};
 use slurm_formats::sbatch::{Context, Submission};
 use slurm_formats::values::Clock;
+use slurm_formats::{SiteFiles, SiteText};
 
 /// The first is what fills every other node.
 const REQUESTS: [&str; 5] = ["-n1 -c40 --gres=gpu:2", "-n1", "-n512", "-N8 --exclusive", "-G8 --cpus-per-gpu=8"];
 
 fn site(nodes: usize) -> Site {
-    let gpus = |socket| GresGroup {
-        name: "gpu".into(),
-        count: 2,
-        has_devices: true,
-        sockets: vec![socket],
-        ..GresGroup::default()
-    };
-    let node = Node {
-        sockets: 2,
-        cores_per_socket: 32,
-        cpus: 64,
-        memory: Mib(256_000),
-        gres: vec![gpus(0), gpus(1)],
-        ..Node::named("n")
-    };
-    let mut site = Site {
-        nodes: vec![node; nodes],
-        gres_types: vec!["gpu".into()],
-        default_partition: Some(PartitionId(0)),
-        ..Site::default()
-    };
-    site.defaults.memory = Some(MemoryRule::PerCpu(Mib(2000)));
-    site.partitions.push(Partition::new("all", site.all_nodes()));
-    site
+    let conf = format!(
+        "SelectTypeParameters=CR_Core_Memory\nGresTypes=gpu\nDefMemPerCPU=2000
+         NodeName=n[1-{nodes}] Sockets=2 CoresPerSocket=32 RealMemory=256000 Gres=gpu:4
+         PartitionName=all Nodes=ALL Default=YES"
+    );
+    let gres = "Name=gpu File=/dev/nvidia[0-1] Cores=0-31\nName=gpu File=/dev/nvidia[2-3] Cores=32-63";
+    let files = SiteFiles::from_text(SiteText { conf: &conf, gres, ..SiteText::default() }).unwrap();
+    files.build(None, &Clock::default()).unwrap().site
 }
 
 fn workload() -> Workload {
     let context = Context { clock: &Clock::default(), submit: SimTime::ZERO };
     let read = |line| Submission::from_line(line, JobOptions::default().client, context).unwrap().options;
-    let job = |options| Job {
-        submit: SimTime::ZERO,
-        runtime: 1,
-        time_limit: None,
-        user: UserId(0),
-        options,
-        cancel: None,
-        exit_status: 0,
-        deferred: 0,
-    };
+    let job = |options| Job { runtime: 1, options, ..Job::default() };
     Workload {
         jobs: (0..REQUESTS.len()).map(OptionsId::at).map(job).collect(),
         options: REQUESTS.map(read).into(),
