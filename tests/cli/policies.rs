@@ -36,6 +36,14 @@ fn a_trace_runs_on_a_pool_under_each_policy() {
 }
 
 #[test]
+fn the_size_of_a_pool_costs_nothing() {
+    let sandbox =
+        Sandbox::with(&[("vast.swf", "; MaxProcs: 4000000000\n1 0 0 3600 1 -1 -1 1 3600 -1 1 1 1 1 1 1 1 1")]);
+    let summary = sandbox.run("run --jobs vast.swf --policy easy --json").json();
+    assert_eq!(summary["idle_core_hours_by_cause"]["no_demand"], 3_999_999_999.0);
+}
+
+#[test]
 fn one_sweep_compares_slurm_with_the_textbook() {
     let sandbox = Sandbox::with(&[("trace.swf", TRACE)]);
     let table = sandbox.run("sweep --jobs trace.swf --vary policy=slurm,fcfs,easy,conservative --out out").exits(0);

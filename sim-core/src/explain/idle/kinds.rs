@@ -1,6 +1,7 @@
 //! Sorts nodes into kinds that no request so far tells apart.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::matcher::{Matcher, NodeUsage};
 use crate::site::InitialState;
@@ -44,6 +45,15 @@ impl Kinds {
         kinds.list.iter_mut().enumerate().for_each(|(zone, kind)| kind.zone = zone);
         kinds.zones = kinds.list.iter().map(|kind| kind.sample).collect();
         kinds
+    }
+
+    /// The zones that have some of these nodes, which it has honoured.
+    pub fn zones_with(&self, nodes: &NodeSet) -> SmallVec<[usize; 4]> {
+        let inside = self.list.iter().filter(|kind| nodes.contains(kind.sample));
+        let mut zones: SmallVec<_> = inside.map(|kind| kind.zone).collect();
+        zones.sort_unstable();
+        zones.dedup();
+        zones
     }
 
     /// Splits the kinds that lie partly inside `nodes`, and adds the nodes whose kind is new to `moved`.

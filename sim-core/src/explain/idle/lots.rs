@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::account::{Account, ByCause, CORES, GPUS};
 use super::kinds::Kinds;
 use super::wants::{Want, Wants};
-use super::{Cluster, IdleCause};
+use super::{Cluster, IdleCause, remove};
 use crate::NodeSet;
 use crate::matcher::{Likeness, Matcher, NodeUsage, Vacancy};
 
@@ -39,6 +39,17 @@ impl Lot {
         &self.key.likeness.vacancy
     }
 
+    fn is_open(&self) -> bool {
+        self.key.closed.is_none() && self.nodes > 0
+    }
+
+    fn touch(&mut self, position: usize, stale: &mut Vec<usize>) -> &mut Self {
+        if !std::mem::replace(&mut self.stale, true) {
+            stale.push(position);
+        }
+        self
+    }
+
     fn count(&mut self, want: &Want, cause: IdleCause, by: i32) {
         for unit in &mut self.reached[..if want.needs_gpus() { 2 } else { 1 }] {
             unit[cause as usize] = unit[cause as usize].wrapping_add_signed(by);
@@ -56,25 +67,28 @@ pub(super) struct Lots {
     slots: Vec<Option<Lot>>,
     vacant: Vec<usize>,
     by_key: FxHashMap<Key, usize>,
+    by_zone: Vec<Vec<usize>>,
     of_node: Vec<Option<usize>>,
     /// The lots that the account may be behind on.
     stale: Vec<usize>,
 }
 
 impl Lots {
-    pub fn new(nodes: usize) -> Self {
+    pub fn new(nodes: usize, zones: usize) -> Self {
         Self {
             slots: Vec::new(),
             vacant: Vec::new(),
             by_key: FxHashMap::default(),
+            by_zone: vec![Vec::new(); zones],
             of_node: vec![None; nodes],
             stale: Vec::new(),
         }
     }
 
-    /// The lots that jobs may use.
-    pub fn open(&self) -> impl Iterator<Item = &Lot> {
-        self.slots.iter().flatten().filter(|lot| lot.key.closed.is_none() && lot.nodes > 0)
+    /// The lots of these zones that jobs may use.
+    pub fn open_in(&self, zones: impl IntoIterator<Item = usize>) -> impl Iterator<Item = &Lot> {
+        let positions = zones.into_iter().flat_map(|zone| &self.by_zone[zone]);
+        positions.filter_map(|&position| self.slots[position].as_ref()).filter(|lot| lot.is_open())
     }
 
     /// Moves changed nodes to their lots, and brings the wants' supplies up to date.
@@ -91,7 +105,7 @@ impl Lots {
                 _ => cluster
                     .matcher
                     .likeness(node, usage)
-                    .map(|likeness| self.find(Key { kind, closed, likeness }, usage)),
+                    .map(|likeness| self.find(Key { kind, closed, likeness }, usage, kinds)),
             };
             previous = Some(((kind, closed, usage), lot));
             let old = std::mem::replace(&mut self.of_node[node], lot);
@@ -102,7 +116,10 @@ impl Lots {
             let Some(lot) = self.slots[position].as_mut().filter(|lot| lot.key.closed.is_none()) else { continue };
             let (is_new, change) = (lot.supplied == 0, lot.nodes as i32 - lot.supplied as i32);
             lot.supplied = lot.nodes;
-            for want in wants.supplied_mut().take_while(|_| change != 0) {
+            if change == 0 {
+                continue;
+            }
+            wants.each_in(kinds.list[lot.kind()].zone, |want| {
                 let verdict = want.verdict(cluster.matcher, kinds, lot);
                 if let Ok(ceiling) = verdict {
                     want.supply(ceiling, change);
@@ -110,16 +127,17 @@ impl Lots {
                 if is_new {
                     lot.count(want, want.level.min(verdict.err().unwrap_or(want.level)), 1);
                 }
-            }
+            });
         }
     }
 
-    fn find(&mut self, key: Key, usage: &NodeUsage) -> usize {
+    fn find(&mut self, key: Key, usage: &NodeUsage, kinds: &Kinds) -> usize {
         *self.by_key.entry(key).or_insert_with_key(|key| {
             let position = self.vacant.pop().unwrap_or_else(|| {
                 self.slots.push(None);
                 self.slots.len() - 1
             });
+            self.by_zone[kinds.list[key.kind].zone].push(position);
             let (key, usage, booked) = (key.clone(), usage.clone(), (0, [IdleCause::NoDemand; 2]));
             self.slots[position] =
                 Some(Lot { key, usage, nodes: 0, supplied: 0, reached: Default::default(), booked, stale: false });
@@ -129,22 +147,16 @@ impl Lots {
 
     fn touch(&mut self, position: usize) -> &mut Lot {
         let lot = self.slots[position].as_mut().expect("a lot lasts as long as it has nodes");
-        if !std::mem::replace(&mut lot.stale, true) {
-            self.stale.push(position);
-        }
-        lot
+        lot.touch(position, &mut self.stale)
     }
 
     /// Follows a change in how far a want gets on the cluster as a whole.
     pub fn recount(&mut self, matcher: &Matcher, kinds: &Kinds, want: &Want, before: IdleCause) {
-        for position in 0..self.slots.len() {
-            let Some(lot) = self.slots[position].as_ref().filter(|lot| lot.key.closed.is_none() && lot.nodes > 0)
-            else {
-                continue;
-            };
+        for &position in want.zones.iter().flat_map(|&zone| &self.by_zone[zone]) {
+            let Some(lot) = self.slots[position].as_mut().filter(|lot| lot.is_open()) else { continue };
             let here = want.verdict(matcher, kinds, lot).err().unwrap_or(IdleCause::NotExamined);
             if here.min(before) != here.min(want.level) {
-                let lot = self.touch(position);
+                lot.touch(position, &mut self.stale);
                 lot.count(want, here.min(before), -1);
                 lot.count(want, here.min(want.level), 1);
             }
@@ -165,6 +177,7 @@ impl Lots {
             }
             if lot.nodes == 0 {
                 self.by_key.remove(&lot.key);
+                remove(&mut self.by_zone[zone], position);
                 self.slots[position] = None;
                 self.vacant.push(position);
             }

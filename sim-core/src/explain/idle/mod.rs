@@ -1,7 +1,7 @@
 //! Idle cores and GPUs by cause.
 //!
 //! Nodes of one kind in one state form a *lot*, and waiting jobs of one shape a *want*. Each lot counts the wants that
-//! get as far as each cause on it, so a change costs a step per lot or per want, never per node or per job.
+//! get as far as each cause on it, so a change costs a step per lot or per want of its zone, never per node or per job.
 
 mod account;
 mod kinds;
@@ -101,11 +101,12 @@ pub struct IdleMeter {
 impl IdleMeter {
     /// A meter that counts within these bounds.
     pub fn new(site: &Site, bounds: Span) -> Self {
-        let kinds = Kinds::new(site);
+        // A pool's size makes no difference to its kinds, and would cost a bit for each processor.
+        let kinds = site.pool_size().map_or_else(|| Kinds::new(site), |_| Kinds::new(&Site::pool(1)));
         Self {
             account: Account::new(bounds, kinds.zones.len()),
-            lots: Lots::new(site.nodes.len()),
-            wants: Wants::new(site),
+            lots: Lots::new(site.nodes.len(), kinds.zones.len()),
+            wants: Wants::new(site, kinds.zones.len()),
             seats: Vec::new(),
             seen: None,
             processors: site.pool_size().unwrap_or(0),
@@ -147,11 +148,12 @@ impl IdleMeter {
     /// Takes in the nodes in `changed`, which it empties, and the seats.
     pub(crate) fn update(&mut self, cluster: &mut Cluster<'_>, changed: &mut NodeSet) {
         self.note_states(cluster, changed);
-        self.wants.open_new(cluster.matcher, &mut self.kinds, changed);
+        self.wants.split_kinds(cluster.matcher, &mut self.kinds, changed);
         if !changed.is_empty() {
             self.lots.place(cluster, &self.kinds, &mut self.wants, changed);
             changed.clear();
         }
+        self.wants.open_new(cluster.matcher, &self.kinds, &self.lots);
         self.wants.test_fits(cluster, &self.kinds, &self.lots);
     }
 
@@ -200,6 +202,13 @@ impl IdleMeter {
             None => *changed = NodeSet::all(cluster.usage.len()),
         }
         self.seen = Some((cluster.available.clone(), cluster.reserved.clone()));
+    }
+}
+
+/// Takes an item out of a list whose order means nothing.
+fn remove<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if let Some(position) = list.iter().position(|other| *other == item) {
+        list.swap_remove(position);
     }
 }
 
