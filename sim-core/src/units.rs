@@ -38,6 +38,7 @@ impl SimTime {
 
 impl Add<Seconds> for SimTime {
     type Output = Self;
+    #[inline]
     fn add(self, seconds: Seconds) -> Self {
         Self(self.0 + seconds)
     }
@@ -45,6 +46,7 @@ impl Add<Seconds> for SimTime {
 
 impl Sub<Seconds> for SimTime {
     type Output = Self;
+    #[inline]
     fn sub(self, seconds: Seconds) -> Self {
         Self(self.0 - seconds)
     }
@@ -52,6 +54,7 @@ impl Sub<Seconds> for SimTime {
 
 impl Sub for SimTime {
     type Output = Seconds;
+    #[inline]
     fn sub(self, earlier: Self) -> Seconds {
         self.0 - earlier.0
     }
@@ -107,6 +110,7 @@ impl Mib {
 
 impl Add for Mib {
     type Output = Self;
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(self.0 + other.0)
     }
@@ -126,6 +130,7 @@ impl SubAssign for Mib {
 
 impl Mul<u64> for Mib {
     type Output = Self;
+    #[inline]
     fn mul(self, count: u64) -> Self {
         Self(self.0.saturating_mul(count))
     }

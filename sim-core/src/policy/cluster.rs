@@ -10,7 +10,7 @@ use crate::admission::Refusal;
 use crate::matcher::{Matcher, Placement, ShapeId};
 use crate::metrics::Span;
 use crate::run::RunError;
-use crate::{JobId, NodeId, Seconds, SimTime, Site, Workload};
+use crate::{JobId, Seconds, SimTime, Site, Workload};
 
 /// What is known of whether a class fits now.
 #[derive(Clone, Default)]
@@ -28,7 +28,7 @@ pub(super) struct Cluster<'a> {
     pub requests: Requests<'a>,
     pub nodes: Nodes,
     known: Vec<Known>,
-    releases: Releases<NodeId>,
+    releases: Releases,
     /// How many reservations start at each later time.
     reserved: BTreeMap<SimTime, u32>,
     changes: u64,
@@ -192,7 +192,7 @@ impl Resources for Cluster<'_> {
     fn find(&mut self, search @ Search { class, duration, latest, own }: Search<'_>) -> Option<Hold> {
         let now = self.nodes.now;
         let (start, place) = match own {
-            Some(_) if latest == now && !self.may_have_room(class) => None,
+            Some(_) if latest == now && !(self.may_have_room(class) && self.confirm_fit(class, 1)) => None,
             Some(own) => self.find_instead(search, own),
             None if latest == now => self.find_now(class, duration),
             None => self.find_within(class, duration, Span { start: now, end: latest + 1 }),

@@ -12,6 +12,7 @@ mod ledger;
 mod machine;
 mod multifactor;
 mod nodes;
+mod openings;
 mod order;
 mod pool;
 mod queue;

@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::machine::{Accepted, ClassId, FOR_EVER, Hold, Resources, Search, Size};
-use super::releases::{Mark, Releases};
-use super::timeline::Timeline;
+use super::openings::{Opening, Openings};
+use super::releases::Mark;
+use super::timeline::{Surroundings, Timeline};
 use crate::admission::{Refusal, SubmitError};
 use crate::metrics::Span;
 use crate::run::RunError;
@@ -27,35 +28,15 @@ impl Site {
     }
 }
 
-/// Some processors became free.
-struct Rise {
-    /// Jobs at most this wide were not held up there before.
-    from: u32,
-    /// Jobs wider than this still are.
-    to: u32,
-    /// When it ends.
-    until: SimTime,
-    /// The stretch around it in which more than `from` were then free. Any fit that it opens lies within this.
-    gap: Span,
-}
-
-impl Rise {
-    #[inline]
-    fn may_help(&self, own: &Hold) -> bool {
-        let long_enough =
-            (self.gap.end >= own.span.start) | (self.gap.end - self.gap.start >= own.span.end - own.span.start);
-        (self.from < own.cpus) & (own.cpus <= self.to) & (self.gap.start < own.span.start) & long_enough
-    }
-}
-
-/// Going through more rises than this costs as much as searching afresh.
-const RISES_KEPT: usize = 24;
+/// Going through an opening costs as much as a fresh search does for so many steps.
+const STEPS_PER_OPENING: usize = 4;
+const FEWEST_OPENINGS_KEPT: usize = 8;
 
 /// Free processors over time.
 pub(super) struct Pool<'a> {
     workload: &'a Workload,
     free: Timeline<u32>,
-    rises: Releases<Rise>,
+    openings: Openings,
     /// No hold starts later, so from here on free processors only grow.
     last_start: SimTime,
     /// The class of each set of options that the pool can hold.
@@ -80,7 +61,7 @@ impl<'a> Pool<'a> {
         Self {
             workload,
             free: Timeline::constant(processors),
-            rises: Releases::new(RISES_KEPT),
+            openings: Openings::new(widths.len()),
             last_start: SimTime(i64::MIN),
             class_of,
             widths,
@@ -106,32 +87,55 @@ impl<'a> Pool<'a> {
         }
     }
 
-    /// The starts before a reservation that may have opened since it was last searched for.
+    /// The first start before `end` to which a reservation can move.
     #[inline]
-    fn newly_open(&self, own: &Hold, starts: Span) -> Span {
-        let starts = Span { end: starts.end.min(own.span.start), ..starts };
-        let Some(rises) = self.rises.since(own.searched) else { return starts };
-        let mut open = Span { start: SimTime::NEVER, end: starts.start };
-        for rise in rises.iter().filter(|rise| rise.may_help(own)) {
-            open = Span { start: open.start.min(rise.gap.start), end: open.end.max(rise.until) };
+    fn earlier_start(&mut self, class: ClassId, own: &Hold, end: SimTime) -> Option<SimTime> {
+        let (width, now, duration) = (self.widths[class], self.free.present().0, own.span.end - own.span.start);
+        let end = end.min(own.span.start);
+        let Some(openings) = self.openings.since(class, own.searched) else {
+            // From the start of its own reservation, a job has its processors anyway.
+            return self.first_gap(width, duration, Span { start: now, end }, own.span.start);
+        };
+        let (mut first, mut may_slide) = (end, false);
+        for opening in openings {
+            let Opening { freed, around, longest, .. } = *opening;
+            may_slide |= (freed.start < own.span.start) & (own.span.start <= freed.end);
+            if (longest >= duration) & (around.start < first) & (around.start + duration <= own.span.start) {
+                first = first_fit_in(opening, &self.free, width, duration, first);
+            }
         }
-        open.within(starts)
+        if may_slide && now < own.span.start {
+            let room = self.free.steps_back_from(own.span.start - 1).take_while(|&&(_, free)| free >= width);
+            first = room.last().map_or(first, |&(start, _)| start.min(first));
+        }
+        (first < end).then_some(first)
     }
 
     #[inline]
     fn release(&mut self, span: Span, cpus: u32) {
+        let freed = Span { start: span.start.max(self.free.present().0), ..span };
+        let depth = FEWEST_OPENINGS_KEPT.max(self.free.len() / STEPS_PER_OPENING);
         let (mut from, mut to) = (u32::MAX, 0);
-        self.free.change(span, |free| {
+        let Surroundings { mut before, mut after } = self.free.change(freed, |free| {
             from = from.min(*free);
             *free += cpus;
             to = to.max(*free);
         });
-        let (last_start, start) = (self.last_start, span.start.max(self.free.present().0));
-        let gap_start =
-            self.free.steps_back_from(start).take_while(|step| step.1 > from).last().map_or(start, |step| step.0);
-        let blocked = self.free.steps_from(start).find(|&&(time, free)| free <= from || time >= last_start);
-        let gap_end = blocked.filter(|step| step.1 <= from).map_or(SimTime::NEVER, |step| step.0);
-        self.rises.add(Rise { from, to, until: span.end, gap: Span { start: gap_start, end: gap_end } });
+        let mut around = freed;
+        self.openings.add(freed, (from, to), depth, |width| {
+            while let [(start, free), earlier @ ..] = before
+                && *free >= width
+            {
+                (around.start, before) = (*start, earlier);
+            }
+            while let [later @ .., (start, free)] = after
+                && *free >= width
+            {
+                after = if *start >= self.last_start { &[] } else { later };
+                around.end = after.last().map_or(SimTime::NEVER, |&(next, _)| next);
+            }
+            around
+        });
     }
 
     #[inline]
@@ -139,6 +143,25 @@ impl<'a> Pool<'a> {
         self.last_start = self.last_start.max(span.start);
         self.free.change(span, |free| *free -= cpus);
     }
+}
+
+/// The first start before `end` of a fit that the opening made, or else `end`. What a search learns spares the next.
+#[inline]
+fn first_fit_in(opening: &mut Opening, free: &Timeline<u32>, width: u32, duration: Seconds, end: SimTime) -> SimTime {
+    let (mut start, mut longest) = (opening.around.start.max(free.present().0), 0);
+    let mut has_room = true;
+    for &(time, free) in free.steps_from(start) {
+        start = if has_room { start } else { time };
+        (longest, has_room) = (longest.max(time - start), free >= width);
+        if (longest >= duration) | (start >= end.min(opening.freed.end)) {
+            break;
+        }
+    }
+    if longest < duration && start >= opening.freed.end {
+        opening.longest = longest;
+        return end;
+    }
+    start.min(end)
 }
 
 impl Resources for Pool<'_> {
@@ -166,22 +189,20 @@ impl Resources for Pool<'_> {
 
     #[inline]
     fn mark(&mut self) -> Mark {
-        self.rises.mark()
+        self.openings.mark()
     }
 
     #[inline(always)]
     fn find(&mut self, Search { class, duration, latest, own }: Search<'_>) -> Option<Hold> {
-        let (mut starts, mut enough) = (Span { start: self.free.present().0, end: latest + 1 }, self.last_start + 1);
-        if let Some(own) = own {
-            starts = self.newly_open(own, starts);
-            // From the start of its own reservation, a job has its processors anyway.
-            enough = enough.min(own.span.start);
+        let (cpus, starts) = (self.widths[class], Span { start: self.free.present().0, end: latest + 1 });
+        let start = match own {
+            Some(own) => self.earlier_start(class, own, starts.end),
+            None => self.first_gap(cpus, duration, starts, self.last_start + 1),
+        };
+        if latest > starts.start {
+            self.openings.follow(class, cpus);
         }
-        if starts.start >= starts.end {
-            return None;
-        }
-        let cpus = self.widths[class];
-        let start = self.first_gap(cpus, duration, starts, enough)?;
+        let start = start?;
         Some(Hold { span: Span { start, end: start + duration }, cpus, searched: self.mark(), place: None })
     }
 

@@ -1,17 +1,27 @@
 //! What was lately given back. A request that did not fit can only fit through one of these.
 
+use crate::NodeId;
+
 /// A place in the log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Mark(usize);
 
-/// A log that forgets what is so far back that going through it would save nothing.
-pub(super) struct Releases<T> {
-    entries: Vec<T>,
+impl Mark {
+    /// The place after one more release.
+    #[inline]
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// A log of nodes that forgets what is so far back that going through it would save nothing.
+pub(super) struct Releases {
+    entries: Vec<NodeId>,
     forgotten: usize,
     depth: usize,
 }
 
-impl<T> Releases<T> {
+impl Releases {
     pub fn new(depth: usize) -> Self {
         Self { entries: Vec::new(), forgotten: 0, depth }
     }
@@ -24,12 +34,12 @@ impl<T> Releases<T> {
 
     /// The entries after a mark, unless they are too many.
     #[inline]
-    pub fn since(&self, Mark(mark): Mark) -> Option<&[T]> {
+    pub fn since(&self, Mark(mark): Mark) -> Option<&[NodeId]> {
         self.entries.get(mark.checked_sub(self.forgotten)?..).filter(|entries| entries.len() <= self.depth)
     }
 
     #[inline]
-    pub fn add(&mut self, entry: T) {
+    pub fn add(&mut self, entry: NodeId) {
         if self.entries.len() > 8 * self.depth {
             self.forgotten += self.entries.drain(..self.entries.len() - self.depth).len();
         }

@@ -11,6 +11,14 @@ pub(super) struct Timeline<T> {
     steps: Vec<(SimTime, T)>,
 }
 
+/// The steps on either side of a span, latest first; none if the span has passed.
+pub(super) struct Surroundings<'a, T> {
+    /// From the one that holds its start back to the present.
+    pub before: &'a [(SimTime, T)],
+    /// From the last back to the one that holds its end.
+    pub after: &'a [(SimTime, T)],
+}
+
 impl<T: Clone + PartialEq> Timeline<T> {
     pub fn constant(value: T) -> Self {
         Self { steps: vec![(SimTime(i64::MIN), value)] }
@@ -24,6 +32,10 @@ impl<T: Clone + PartialEq> Timeline<T> {
 
     pub fn is_constant(&self) -> bool {
         self.steps.len() == 1
+    }
+
+    pub fn len(&self) -> usize {
+        self.steps.len()
     }
 
     /// The steps in order of time, with their starts.
@@ -68,10 +80,10 @@ impl<T: Clone + PartialEq> Timeline<T> {
 
     /// Applies a reversible change to what is left of a span.
     #[inline]
-    pub fn change(&mut self, span: Span, mut change: impl FnMut(&mut T)) {
+    pub fn change(&mut self, span: Span, mut change: impl FnMut(&mut T)) -> Surroundings<'_, T> {
         let start = span.start.max(self.present().0);
         if start >= span.end {
-            return;
+            return Surroundings { before: &[], after: &[] };
         }
         let mut first = self.position(start);
         if self.steps[first].0 < start {
@@ -89,10 +101,13 @@ impl<T: Clone + PartialEq> Timeline<T> {
             first += 1;
         } else if self.steps[last - 1].1 == self.steps[last].1 {
             self.steps.remove(last - 1);
-            first -= 1;
+            (first, last) = (first - 1, last - 1);
+        } else {
+            last -= 1;
         }
         if self.steps.get(first + 1).is_some_and(|(_, before)| *before == self.steps[first].1) {
             self.steps.remove(first);
         }
+        Surroundings { before: &self.steps[first..], after: &self.steps[..=last] }
     }
 }
