@@ -20,7 +20,7 @@ pub(super) struct Queue {
     loose: Vec<Rank>,
     classes: Vec<Tournament>,
     /// The classes whose tournaments have jobs.
-    pub occupied: Vec<ClassId>,
+    occupied: Vec<ClassId>,
     /// By a ticket's slot, its seat in its class's tournament.
     seats: Vec<Option<u32>>,
     len: usize,

@@ -1,5 +1,6 @@
 //! What an observer sees of a textbook policy's run. Nothing here changes a result.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Scheduler;
@@ -19,8 +20,12 @@ pub(super) struct Stage {
     usage: Vec<NodeUsage>,
     changed: NodeSet,
     none: NodeSet,
-    /// The classes that waited as the last second closed.
-    waiting: Vec<ClassId>,
+    /// For each class: its jobs in the queue, and whether it had any as the last second closed.
+    waiting: Vec<(u32, bool)>,
+    /// The classes whose jobs joined or left the queue since.
+    noted: Vec<ClassId>,
+    /// On a plain pool: the widths that wait.
+    widths: BTreeSet<u32>,
 }
 
 impl Stage {
@@ -50,6 +55,15 @@ impl Stage {
         }
     }
 
+    /// A job of this class joins the queue or leaves it.
+    #[inline]
+    pub fn note_queued(&mut self, class: ClassId, joins: bool) {
+        self.waiting.resize(self.waiting.len().max(class.index() + 1), (0, false));
+        let (jobs, _) = &mut self.waiting[class];
+        *jobs = if joins { *jobs + 1 } else { *jobs - 1 };
+        self.noted.push(class);
+    }
+
     /// Shows the observer the state that lasts until `next`.
     pub fn show(
         &mut self,
@@ -59,30 +73,37 @@ impl Stage {
         next: SimTime,
     ) {
         if let Some(meter) = observer.idle_meter() {
+            self.seat_waiting_classes(meter, &scheduler.machine);
             self.meter_idle_time(meter, scheduler);
         }
+        self.noted.clear();
         let Some(inquiry) = observer.inquiry() else { return };
         while let Some(time) = inquiry.take_time_before((next < SimTime::NEVER).then_some(next)) {
             inquiry.moments.extend(self.moment(scheduler, records, inquiry.subject, time));
         }
     }
 
-    fn meter_idle_time(&mut self, meter: &mut IdleMeter, scheduler: &mut Scheduler<'_>) {
-        let (now, running, waiting) = (scheduler.now(), self.busy > 0, &scheduler.queue.occupied);
-        let cluster = match &mut scheduler.machine {
-            Machine::Pool(pool) => {
-                let narrowest = waiting.iter().map(|&class| pool.widths[class]).min();
-                return meter.book_pool(now, running, self.busy, narrowest);
+    fn seat_waiting_classes(&mut self, meter: &mut IdleMeter, machine: &Machine<'_>) {
+        for &class in &self.noted {
+            let (jobs, waited) = &mut self.waiting[class];
+            let waits = *jobs > 0;
+            match machine {
+                _ if std::mem::replace(waited, waits) == waits => {}
+                Machine::Pool(pool) if waits => drop(self.widths.insert(pool.widths[class])),
+                Machine::Pool(pool) => drop(self.widths.remove(&pool.widths[class])),
+                Machine::Cluster(cluster) => {
+                    let shapes = cluster.requests.ways(class).iter().filter(|_| waits).map(|way| way.shape);
+                    meter.seat(class.index(), shapes.collect(), false);
+                }
             }
-            Machine::Cluster(cluster) => cluster,
-        };
-        if self.waiting != *waiting {
-            self.waiting.iter().for_each(|class| meter.seat(class.index(), Default::default(), false));
-            for &class in waiting {
-                meter.seat(class.index(), cluster.requests.ways(class).iter().map(|way| way.shape).collect(), false);
-            }
-            self.waiting.clone_from(waiting);
         }
+    }
+
+    fn meter_idle_time(&mut self, meter: &mut IdleMeter, scheduler: &mut Scheduler<'_>) {
+        let (now, running) = (scheduler.now(), self.busy > 0);
+        let Machine::Cluster(cluster) = &mut scheduler.machine else {
+            return meter.book_pool(now, running, self.busy, self.widths.first().copied());
+        };
         let (matcher, available) = (&mut cluster.nodes.matcher, &cluster.requests.in_service);
         meter.update(
             &mut MeteredCluster { matcher, usage: &self.usage, available, reserved: &self.none },

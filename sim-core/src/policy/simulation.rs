@@ -6,6 +6,7 @@ use super::gates::Gates;
 use super::ledger::Ledger;
 use super::machine::{Accepted, Machine, Resources, Search};
 use super::multifactor::Multifactor;
+use super::order::Rank;
 use super::scene::Stage;
 use super::tasks::{JobView, Task};
 use super::{Order, Policy, Scheduler, Settings, Ticket};
@@ -257,6 +258,7 @@ impl<'a> Simulation<'a> {
                     rank.set_priority(multifactor.enter(cluster, task, class, record, nice, self.scheduler.now()));
                 }
                 self.scheduler.enqueue(rank);
+                self.note_queued(&rank, true);
                 self.policy.job_queued(&mut self.scheduler, ticket);
                 self.launch_started();
                 Reason::Priority
@@ -264,6 +266,11 @@ impl<'a> Simulation<'a> {
         };
         self.scheduler.tasks[ticket].held_by = reason;
         self.touched.push(ticket);
+    }
+
+    #[inline]
+    fn note_queued(&mut self, rank: &Rank, joins: bool) {
+        self.stage.iter_mut().for_each(|stage| stage.note_queued(rank.class, joins));
     }
 
     /// Records the jobs that the policy has started. One is backfilled if it leaves a job waiting that was ahead of it.
@@ -276,6 +283,7 @@ impl<'a> Simulation<'a> {
         let mut started = std::mem::take(&mut self.scheduler.started);
         for rank in started.drain(..) {
             let overtook = head.is_some_and(|head| self.scheduler.queue.judge.ahead(&head, &rank));
+            self.note_queued(&rank, false);
             self.launch(rank.ticket, if overtook { Pass::Backfill } else { Pass::Main });
         }
         self.scheduler.started = started;
@@ -334,6 +342,9 @@ impl<'a> Simulation<'a> {
 
     #[inline]
     fn leave(&mut self, ticket: Ticket, state: State) {
+        if let Some(rank) = self.scheduler.tasks[ticket].queued {
+            self.note_queued(&rank, false);
+        }
         let task = &self.scheduler.tasks[ticket];
         let held_resources = task.hold.is_some();
         if let Some((stage, hold)) = self.stage.as_mut().zip(task.view.start.and(task.hold.as_ref())) {
