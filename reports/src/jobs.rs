@@ -97,7 +97,8 @@ impl<'a> JobRows<'a> {
         let record = &schedule.records[index];
         let (job, run) = (&workload.jobs[record.job], record.run());
         let (options, accounting) = (&workload.options[job.options], site.final_accounting());
-        let placement = run.and_then(|run| run.placement).map(|at| &schedule.placements[at as usize]);
+        let placement = run.and_then(|run| run.placement).map(|at| schedule.placements.get(at));
+        let placement = placement.as_ref();
         let partition = record.partition.map(|partition| site.partitions[partition].name.as_str());
         let account = record.association.map(|association| &accounting.associations[association].account);
         let qos = record.qos.map(|qos| &accounting.qos[qos].name);

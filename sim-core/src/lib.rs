@@ -10,6 +10,7 @@ mod ids;
 pub mod matcher;
 pub mod metrics;
 mod node_set;
+mod placements;
 pub mod policy;
 pub mod reason;
 pub mod release;

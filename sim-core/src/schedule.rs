@@ -1,7 +1,7 @@
 //! What a run leaves behind.
 
 use crate::admission::Refusal;
-use crate::matcher::Placement;
+pub use crate::placements::Placements;
 use crate::reason::Reason;
 use crate::{AssocId, JobId, Limit, Mib, NodeSet, PartitionId, QosId, Seconds, SimTime};
 
@@ -11,7 +11,7 @@ pub struct Schedule {
     /// A record per job, array task or run of a requeued job, ordered by job, task and start.
     pub records: Vec<Record>,
     /// The placements that records point to, if the run kept them.
-    pub placements: Vec<Placement>,
+    pub placements: Placements,
     /// The refusals that records point to.
     pub refusals: Vec<Refusal>,
     /// Each change of a pending reason that outlasted its second, by time, job and task, if the run kept them.

@@ -28,7 +28,8 @@ fn a_filter_that_opens_a_file_stops_the_run_until_it_is_ignored() {
 fn a_pattern_that_backtracks_for_ever_stops_the_run() {
     let sandbox = with_lines("JobSubmitPlugins=lua");
     let endless = "('a'):rep(60):find(('a*'):rep(30) .. 'b')";
-    sandbox.write("job_submit.lua", format!("function slurm_job_submit()\n  pcall(function() return {endless} end)\nend"));
+    sandbox
+        .write("job_submit.lua", format!("function slurm_job_submit()\n  pcall(function() return {endless} end)\nend"));
     sandbox.run(RUN).is_refused(&["job_submit.lua:2", "string.find does not end", "--ignore JobSubmitPlugins.lua"]);
 }
 

@@ -85,7 +85,7 @@ fn nothing_is_over_allocated(site: &Site, schedule: &Schedule) -> Result<(), Str
     let shares_cores = site.preemption.gang
         || site.partitions.iter().any(|partition| matches!(partition.oversubscribe, OverSubscribe::Force(_)));
     let stays = schedule.records.iter().filter_map(|record| match record.outcome {
-        Outcome::Ran(run) => Some((run.start..record.end?, schedule.placements[run.placement? as usize].layout(site))),
+        Outcome::Ran(run) => Some((run.start..record.end?, schedule.placements.get(run.placement?).layout(site))),
         _ => None,
     });
     let stays: Vec<_> = stays.collect();

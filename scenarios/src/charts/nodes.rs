@@ -1,10 +1,9 @@
 //! Jobs on nodes over time.
 
 use serde::{Deserialize, Serialize};
-use sim_core::matcher::NodeShare;
 use sim_core::metrics::{Grid, Span};
-use sim_core::schedule::Record;
-use sim_core::{Schedule, Seconds, SimTime, Site};
+use sim_core::schedule::{Placements, Record};
+use sim_core::{NodeId, Schedule, Seconds, SimTime, Site};
 
 use crate::Case;
 
@@ -49,19 +48,26 @@ pub struct Bar(pub u32, pub u32);
 struct Stay<'a> {
     record: &'a Record,
     span: Span,
-    shares: &'a [NodeShare],
+    placements: &'a Placements,
+    placement: u32,
+}
+
+impl Stay<'_> {
+    fn cpus_by_node(&self) -> impl Iterator<Item = (NodeId, u32)> {
+        self.placements.cpus_by_node(self.placement)
+    }
 }
 
 impl NodeChart {
     pub(super) fn of(case: &Case<'_>, schedule: &Schedule, span: Span, most_bars: usize) -> Self {
         let stays = schedule.records.iter().filter_map(|record| {
             let run = record.run()?;
-            let shares = &schedule.placements[run.placement? as usize].shares;
-            Some(Stay { record, span: Span { start: run.start, end: record.end.unwrap_or(span.end) }, shares })
+            let span = Span { start: run.start, end: record.end.unwrap_or(span.end) };
+            Some(Stay { record, span, placements: &schedule.placements, placement: run.placement? })
         });
         let names = |step: usize| case.site.nodes.iter().step_by(step).map(|node| node.name.clone()).collect();
         let start_s = span.start.0;
-        if stays.clone().map(|stay| stay.shares.len()).sum::<usize>() <= most_bars {
+        if stays.clone().map(|stay| stay.cpus_by_node().count()).sum::<usize>() <= most_bars {
             return Self {
                 rows: names(1),
                 start_s,
@@ -81,20 +87,18 @@ fn jobs(case: &Case<'_>, mut stays: Vec<Stay<'_>>) -> Vec<ChartJob> {
     stays.sort_by_key(|stay| stay.span.start);
     let workload = &case.trace.workload;
     let mut held: Vec<Vec<(SimTime, u64)>> = vec![Vec::new(); case.site.nodes.len()];
-    let job = |Stay { record, span, shares }| {
+    let job = |stay @ Stay { record, span, .. }| {
         let mut bars: Vec<Bar> = Vec::new();
-        for share in shares {
-            let here = &mut held[share.node];
+        for (node, cpus) in stay.cpus_by_node() {
+            let here = &mut held[node];
             here.retain(|&(end, _)| end > span.start);
             let mut free = !here.iter().fold(0, |taken, (_, slots)| taken | slots);
             let mut mine = 0;
-            for _ in
-                0..(share.cpus * SLOTS / case.site.nodes[share.node].cpus.max(1)).clamp(1, free.count_ones().max(1))
-            {
+            for _ in 0..(cpus * SLOTS / case.site.nodes[node].cpus.max(1)).clamp(1, free.count_ones().max(1)) {
                 // Where more jobs share a node than it has slots, the last slot shows the latest.
                 let slot = free.trailing_zeros().min(SLOTS - 1);
                 (free, mine) = (free & !(1 << slot), mine | 1 << slot);
-                match (bars.last_mut(), share.node.0 * SLOTS + slot) {
+                match (bars.last_mut(), node.0 * SLOTS + slot) {
                     (Some(Bar(first, count)), next) if *first + *count == next => *count += 1,
                     (_, next) => bars.push(Bar(next, 1)),
                 }
@@ -112,12 +116,12 @@ fn load<'a>(site: &Site, stays: impl Iterator<Item = Stay<'a>>, grid: Grid, node
     let groups = site.nodes.chunks(nodes_per_row);
     // How many more CPU-seconds each step holds than the one before, so that a long run costs no more than a short.
     let mut rises = vec![vec![0i64; grid.steps + 2]; groups.len()];
-    for Stay { span, shares, .. } in stays {
-        for (time, sign) in [(span.start, 1), (span.end, -1)] {
+    for stay in stays {
+        for (time, sign) in [(stay.span.start, 1), (stay.span.end, -1)] {
             let since = (time.0 - grid.start_s).clamp(0, grid.step_s * grid.steps as i64);
             let (step, into) = ((since / grid.step_s) as usize, since % grid.step_s);
-            for share in shares {
-                let (row, cpus) = (&mut rises[share.node.index() / nodes_per_row], sign * i64::from(share.cpus));
+            for (node, cpus) in stay.cpus_by_node() {
+                let (row, cpus) = (&mut rises[node.index() / nodes_per_row], sign * i64::from(cpus));
                 row[step] += cpus * (grid.step_s - into);
                 row[step + 1] += cpus * into;
             }

@@ -100,7 +100,7 @@ impl Bench<'_> {
     /// Describes what a record of a schedule got, as the placement of this request.
     pub fn describe(&mut self, submission: &Submission, schedule: &Schedule, record: usize) -> Option<Grant> {
         let record = &schedule.records[record];
-        let placement = schedule.placements[record.run()?.placement? as usize].clone();
+        let placement = schedule.placements.get(record.run()?.placement?);
         self.prober.describe(&self.inputs.alone(submission), record.partition?, placement).ok().flatten()
     }
 

@@ -133,7 +133,7 @@ fn simulated_use(comparison: Comparison) -> Vec<Spans> {
     let mut busy = vec![Vec::new(); comparison.case.site.nodes.len()];
     for record in &schedule.records {
         let Some((placement, stay)) = record.run().and_then(|run| run.placement).zip(stay(record)) else { continue };
-        schedule.placements[placement as usize].shares.iter().for_each(|share| busy[share.node].push(stay));
+        schedule.placements.cpus_by_node(placement).for_each(|(node, _)| busy[node].push(stay));
     }
     busy.into_iter().map(Spans::union).collect()
 }

@@ -99,7 +99,7 @@ impl Ledger {
         if !in_job_order {
             self.schedule.records.sort_by_key(|record| record.job);
         }
-        self.schedule.reason_changes.sort_by_key(|change| (change.time, change.job, change.task));
+        self.schedule.reason_changes.sort_unstable_by_key(|change| (change.time, change.job, change.task));
         self.schedule.pending_seconds.sort();
         self.schedule
     }

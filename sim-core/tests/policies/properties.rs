@@ -9,7 +9,7 @@ use sim_core::policy::{
     Algorithm, Backfilling, Conservative, Custom, Estimate, JobView, Order, Policy, Scheduler, Settings, Ticket,
 };
 use sim_core::reason::Reason;
-use sim_core::schedule::{Outcome, Record, State};
+use sim_core::schedule::{Outcome, Placements, Record, State};
 use sim_core::{Mib, Schedule, SimTime, Site, Workload};
 
 use crate::random::{PROCESSORS, full_cluster, pool_jobs};
@@ -39,7 +39,7 @@ fn assert_within_capacity(site: &Site, workload: &Workload, schedule: &Schedule,
             continue;
         }
         let (mut held, mut memory) = (BTreeSet::new(), vec![Mib::ZERO; site.nodes.len()]);
-        for layout in running.flat_map(|run| schedule.placements[run.placement.unwrap() as usize].layout(site)) {
+        for layout in running.flat_map(|run| schedule.placements.get(run.placement.unwrap()).layout(site)) {
             let cpus = layout.cpu_ids.iter().map(|&id| ("cpu", id));
             let gpus = layout.gres.iter().flat_map(|(_, devices)| devices).map(|&id| ("gpu", id));
             assert!(cpus.chain(gpus).all(|unit| held.insert((layout.node, unit))), "{context}");
@@ -47,6 +47,25 @@ fn assert_within_capacity(site: &Site, workload: &Workload, schedule: &Schedule,
             assert!(memory[layout.node] <= site.nodes[layout.node].memory, "{context}");
         }
     }
+}
+
+#[test]
+fn placements_come_back_as_they_were_put_in() {
+    let mut list = Placements::default();
+    let mut expected = Vec::new();
+    for seed in 0..10 {
+        let (site, workload) = full_cluster(seed, 90);
+        let schedule = run(&site, &workload, &settings("easy"));
+        for run in schedule.records.iter().filter_map(Record::run) {
+            let mut placement = schedule.placements.get(run.placement.unwrap());
+            assert_eq!(placement.shares.len() as u32, run.nodes);
+            assert_eq!(placement.shares.iter().map(|share| share.cpus).sum::<u32>(), run.cpus);
+            placement.shares.iter_mut().for_each(|share| share.node.0 *= 1 + seed as u32 % 2);
+            list.push(placement.clone());
+            expected.push(placement);
+        }
+    }
+    assert_eq!((0..list.len() as u32).map(|position| list.get(position)).collect::<Vec<_>>(), expected);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Who starts when, in small cases.
 
+use sim_core::explain::IdleMeter;
+use sim_core::metrics::{MetricOptions, Summary};
 use sim_core::policy::{self, SettingError, Settings};
 use sim_core::reason::Reason;
 use sim_core::schedule::{Outcome, Pass, State};
 use sim_core::site::InitialState;
 use sim_core::workload::{AlreadyRunning, Array, Dependency, DependencyKind, Moment};
-use sim_core::{JobId, Limit, NodeId, PartitionId, SimTime, Site, Workload};
+use sim_core::{DAY, HOUR, JobId, Limit, NodeId, PartitionId, SimTime, Site, Workload};
 
 use crate::{jobs, one_cpu_nodes, run, settings, starts};
 
@@ -37,6 +39,20 @@ fn the_head_waits_for_resources_and_a_job_that_passes_it_is_backfilled() {
         schedule.reason_changes.iter().map(|change| (change.time.0, change.job.0, change.reason)).collect();
     assert_eq!(changes, [(10, 1, Reason::Resources), (20, 2, Reason::Priority), (100, 2, Reason::Resources)]);
     assert_eq!(schedule.pending_seconds, [(Reason::Priority, 80), (Reason::Resources, 140)]);
+}
+
+#[test]
+fn an_idle_core_is_blamed_on_the_waiting_job_that_gets_furthest() {
+    let mut workload = jobs(&[(0, 3, 4 * HOUR, 4 * HOUR), (HOUR, 4, HOUR, HOUR), (2 * HOUR, 1, DAY, DAY)]);
+    workload.jobs[2].cancel = Some(SimTime(3 * HOUR));
+    for site in [Site::pool(4), one_cpu_nodes(4)] {
+        let mut meter = IdleMeter::new(&site, MetricOptions::default().bounds(&workload));
+        policy::run(&site, &workload, &settings("easy"), Default::default(), &mut meter).unwrap();
+        let mut summary = Summary::default();
+        meter.finish(&site, SimTime(5 * HOUR), &mut summary);
+        let hours = summary.totals.idle_core_hours_by_cause.unwrap();
+        assert_eq!(["no_demand", "fragmentation", "planned"].map(|cause| hours[cause]), [1.0, 2.0, 1.0]);
+    }
 }
 
 #[test]
@@ -113,7 +129,7 @@ fn a_warm_start_puts_running_jobs_back_on_their_nodes() {
     assert_starts(2, &workload, "easy", &[140, 40]);
     let schedule = run(&one_cpu_nodes(2), &workload, &settings("easy"));
     assert_eq!(schedule.records[1].run().unwrap().pass, Pass::Earlier);
-    assert_eq!(schedule.placements[0].shares[0].node, NodeId(1));
+    assert_eq!(schedule.placements.get(0).shares[0].node, NodeId(1));
 }
 
 #[test]
