@@ -1,24 +1,22 @@
 //! Moves a run from second to second and calls the policy.
 
+mod arrival;
+
+use self::arrival::arrivals;
 use super::agenda::{Agenda, Event, Kind};
 use super::estimate::Estimator;
 use super::gates::Gates;
 use super::ledger::Ledger;
-use super::machine::{Accepted, Machine, Resources, Search};
+use super::machine::{Machine, Resources};
 use super::multifactor::Multifactor;
 use super::order::Rank;
 use super::scene::Stage;
 use super::tasks::{JobView, Task};
 use super::{Order, Policy, Scheduler, Settings, Ticket};
-use crate::admission::{Refusal, SubmitError};
 use crate::reason::Reason;
 use crate::run::{Observer, RunError, RunOptions};
 use crate::schedule::{Pass, State};
-use crate::workload::AlreadyRunning;
 use crate::{JobId, Schedule, Seconds, SimTime, Workload, YEAR};
-
-/// The jobs between two reports of progress.
-const PROGRESS_STEP: usize = 4096;
 
 pub(super) struct Simulation<'a> {
     workload: &'a Workload,
@@ -162,112 +160,6 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    /// Accepts or refuses a job, and hands each of its tasks to `then`.
-    #[inline]
-    fn admit(&mut self, job: JobId, mut then: impl FnMut(&mut Self, Ticket)) -> Result<(), RunError> {
-        let accepted = match self.scheduler.machine.admit(job)? {
-            Ok(_) if self.gates.is_unanswerable(job) => Err(SubmitError::Dependency.into()),
-            admitted => admitted.map_err(|refusal| *refusal),
-        };
-        let Ok(accepted) = accepted.map_err(|refusal| self.refuse(job, refusal)) else { return Ok(()) };
-        let submission = &self.workload.jobs[job];
-        let array = self.workload.options[submission.options].array.as_ref();
-        let (first, tasks) = (self.ledger.records().len(), array.map_or(1, |array| array.tasks.len()));
-        self.gates.accepted(job, first..first + tasks);
-        for position in 0..tasks {
-            self.ledger.accepted(job, array.map(|array| array.tasks[position]), &accepted);
-        }
-        for position in 0..tasks {
-            let runtime = array.and_then(|array| array.runtimes.get(position)).unwrap_or(&submission.runtime);
-            let ticket = self.add_task(job, first + position, *runtime, &accepted);
-            then(self, ticket);
-        }
-        Ok(())
-    }
-
-    /// A refused job counts in the partition that it asked for.
-    fn refuse(&mut self, job: JobId, refusal: Refusal) {
-        let named = self.workload.options[self.workload.jobs[job].options].partitions.first();
-        let site = self.scheduler.machine.cluster().map(|cluster| cluster.site());
-        let partition = site.and_then(|site| named.map_or(site.default_partition, |name| site.partition_named(name)));
-        self.ledger.refused(job, partition, refusal);
-    }
-
-    #[inline]
-    fn add_task(&mut self, job: JobId, record: usize, runtime: Seconds, accepted: &Accepted) -> Ticket {
-        let (now, submission) = (self.now(), &self.workload.jobs[job]);
-        let Accepted { class, size, limit, .. } = *accepted;
-        let (user, submit, runtime) = (submission.user, submission.submit, runtime.max(0));
-        let estimate = self.estimator.estimate(job, user, runtime, limit);
-        let view = JobView { job, user, submit, size, limit, estimate, start: None };
-        let reason = (Reason::None, now);
-        let task =
-            |ticket| Task { ticket, view, class, runtime, queued: None, hold: None, held_by: Reason::None, reason };
-        let ticket = self.scheduler.tasks.insert(record, task);
-        if let Some(cancel) = submission.cancel {
-            self.events.schedule(cancel.max(now), Kind::Cancel, ticket);
-        }
-        ticket
-    }
-
-    #[inline]
-    fn submit(&mut self, job: JobId) -> Result<(), RunError> {
-        if job.index().is_multiple_of(PROGRESS_STEP) {
-            let left = self.ledger.records().len() - (self.scheduler.tasks.len() - self.running);
-            self.observer.progress(left.min(self.workload.jobs.len()));
-        }
-        self.admit(job, Self::try_gates)
-    }
-
-    /// Puts a job that started before the run opens back on its nodes, or else on others, or else in the queue.
-    fn resume(&mut self, earlier: &AlreadyRunning) -> Result<(), RunError> {
-        self.admit(earlier.job, |simulation, ticket| {
-            let now = simulation.now();
-            let Scheduler { machine, tasks, .. } = &mut simulation.scheduler;
-            let task = &mut tasks[ticket];
-            let duration = (earlier.start + task.view.estimate - now).max(1);
-            let found = task.class.ok().and_then(|class| {
-                let mut classes = machine.pinned(class, &earlier.nodes).into_iter().chain([class]);
-                classes.find_map(|class| machine.find(Search { class, duration, latest: now, own: None }))
-            });
-            let Some(hold) = found else { return simulation.try_gates(ticket) };
-            machine.take(&hold);
-            task.view.estimate = hold.span.end - earlier.start;
-            task.view.start = Some(earlier.start);
-            task.hold = Some(hold);
-            simulation.launch(ticket, Pass::Earlier);
-        })
-    }
-
-    /// Puts a held task in the policy's queue if nothing holds it any more.
-    #[inline]
-    fn try_gates(&mut self, ticket: Ticket) {
-        let held = |task: &&Task| task.queued.is_none() && task.view.start.is_none();
-        let Some(task) = self.scheduler.tasks.get(ticket).filter(held) else { return };
-        let reason = match (task.class, self.gates.pass(ticket, self.ledger.records(), self.scheduler.now())) {
-            (_, Err(closed)) => {
-                closed.until.into_iter().for_each(|time| self.events.schedule(time, Kind::GateOpens, ticket));
-                closed.reason
-            }
-            (Err(never), _) => never,
-            (Ok(class), Ok(())) => {
-                let mut rank = self.order.rank(ticket, class, &task.view, self.first_submit);
-                if let (Some(multifactor), Some(cluster)) = (&mut self.multifactor, self.scheduler.machine.cluster()) {
-                    let nice = self.workload.options[self.workload.jobs[task.view.job].options].nice;
-                    let record = &self.ledger.records()[ticket.record()];
-                    rank.set_priority(multifactor.enter(cluster, task, class, record, nice, self.scheduler.now()));
-                }
-                self.scheduler.enqueue(rank);
-                self.note_queued(&rank, true);
-                self.policy.job_queued(&mut self.scheduler, ticket);
-                self.launch_started();
-                Reason::Priority
-            }
-        };
-        self.scheduler.tasks[ticket].held_by = reason;
-        self.touched.push(ticket);
-    }
-
     #[inline]
     fn note_queued(&mut self, rank: &Rank, joins: bool) {
         self.stage.iter_mut().for_each(|stage| stage.note_queued(rank.class, joins));
@@ -387,18 +279,4 @@ impl<'a> Simulation<'a> {
             }
         }
     }
-}
-
-/// The jobs that are submitted during the run, in that order.
-fn arrivals(workload: &Workload) -> Vec<JobId> {
-    let mut earlier: Vec<JobId> = workload.already_running.iter().map(|earlier| earlier.job).collect();
-    earlier.sort_unstable();
-    let mut jobs: Vec<JobId> = (0..workload.jobs.len()).map(JobId::at).collect();
-    if !earlier.is_empty() {
-        jobs.retain(|job| earlier.binary_search(job).is_err());
-    }
-    if !workload.jobs.is_sorted_by_key(|job| job.submit) {
-        jobs.sort_by_key(|&job| workload.jobs[job].submit);
-    }
-    jobs
 }
