@@ -57,7 +57,7 @@ fn pool(criterion: &mut Criterion, name: &str, jobs: usize, load: f64, choices: 
 fn main() {
     let criterion = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1));
     let mut criterion = criterion.configure_from_args();
-    recorded(&mut criterion, "site");
+    recorded(&mut criterion, "site/site-001");
     recorded(&mut criterion, "defmempergpu/250000");
     pool(&mut criterion, "pool", 50_000, 0.7, &[("fcfs", "arrival"), ("easy", "arrival"), ("conservative", "arrival")]);
     pool(
