@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use sim_core::schedule::State;
 use sim_core::{JobId, Mib, Seconds, SimTime, Workload};
+use slurm_formats::hostlist;
 
 use crate::Strings;
 
@@ -18,6 +19,13 @@ pub struct History {
     pub node_lists: Strings,
     /// The last moment that the source shows.
     pub last_seen: SimTime,
+}
+
+impl History {
+    /// The names of the nodes that a run was on; none if its list is missing, cut short or damaged.
+    pub fn nodes_of(&self, run: &Recorded) -> Vec<String> {
+        run.nodes.and_then(|list| hostlist::expand(self.node_lists.get(list)).ok()).unwrap_or_default()
+    }
 }
 
 /// One job, array task or run. Times count from the job's submission, so they move with it.

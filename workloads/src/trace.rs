@@ -106,8 +106,8 @@ impl Trace {
         if site.filter.is_some() {
             self.job_names.attach_to(&mut self.workload);
         }
-        let Some(evidence) = self.evidence.take() else { return };
-        let recovery = evidence.apply(&mut self.workload, Some(site));
+        let (Some(evidence), Past::Known(history)) = (self.evidence.take(), &self.past) else { return };
+        let recovery = evidence.apply(&mut self.workload, history, Some(site));
         self.assumptions.extend(recovery.sentences());
         self.recovery = Some(recovery);
         if let Some(opens) = evidence.opens {

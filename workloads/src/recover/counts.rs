@@ -3,13 +3,49 @@
 use sim_core::workload::{Exclusive, GresCount, Hint, Resources};
 
 use super::Reading;
+use super::form::Form;
 use super::setting::Setting;
 use crate::request_size::RequestSize;
 use crate::sacct::shape::{Amounts, Shape};
 
 /// Adds what `#SBATCH` lines must have said for the record to come about.
-pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting, may_spread: bool) -> Reading {
+pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting, form: Form) -> Reading {
     let held = shape.allocated.as_ref().unwrap_or(&shape.requested);
+    let has_spread = held.nodes > shape.requested.nodes;
+    let form = is_open(resources, shape, setting).then_some(if has_spread { Form::Totals } else { form });
+    let by_totals = has_spread || form.is_some_and(Form::counts_totals);
+    fill_nodes(resources, shape, held);
+    fill_gres(resources, &shape.requested, by_totals && held.gpus() == shape.requested.gpus());
+    let reading = if has_typed_cpus(resources) {
+        complete_cpus(resources, &shape.requested, setting);
+        Reading::SubmitLine
+    } else if has_default_cpus(shape, held, setting) || is_raised_for_memory(resources, &shape.requested, setting) {
+        Reading::Default
+    } else {
+        fill_cpus(resources, shape, by_totals, setting);
+        Reading::Typed
+    };
+    if form.is_some_and(Form::names_one_node) {
+        resources.nodes = Some((1, 1));
+    }
+    fill_whole_units(resources, shape, held, setting);
+    reading
+}
+
+/// Whether a request for at least one node was written, wholly or in part, where the record does not show it.
+pub fn is_open(typed: &Resources, shape: &Shape, setting: &Setting) -> bool {
+    let (requested, size) = (&shape.requested, RequestSize::of_resources(typed));
+    let has_more_cpus =
+        shape.has_requested_cpus && requested.cpus > 1 && !is_raised_for_memory(typed, requested, setting);
+    let has_more_gpus = requested.gpus() > 0 && size.gpus == 0 && typed.gpus_per_socket.is_empty();
+    requested.nodes == 1
+        && !setting.exceeds_a_node(requested.cpus)
+        && typed.nodes.is_none()
+        && !has_typed_cpus(typed)
+        && (shape.command.is_empty() || has_more_cpus || has_more_gpus)
+}
+
+fn has_typed_cpus(resources: &Resources) -> bool {
     let counts = [
         resources.tasks,
         resources.cpus_per_task,
@@ -18,24 +54,7 @@ pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting, may_spr
         resources.tasks_per_gpu,
         resources.min_cpus_per_node,
     ];
-    let has_typed_cpus = counts.iter().any(Option::is_some);
-    fill_nodes(resources, shape, held);
-    let is_spread = may_spread || held.nodes > shape.requested.nodes;
-    fill_gres(resources, &shape.requested, is_spread && held.gpus() == shape.requested.gpus());
-    let reading = if has_typed_cpus {
-        complete_cpus(resources, &shape.requested, setting);
-        Reading::SubmitLine
-    } else if has_default_cpus(shape, held, setting) || is_raised_for_memory(resources, &shape.requested, setting) {
-        Reading::Default
-    } else {
-        fill_cpus(resources, shape, is_spread, setting);
-        Reading::Typed
-    };
-    if shape.command.is_empty() && resources.nodes.is_none() && resources.tasks.is_none() && !is_spread {
-        resources.nodes = Some((1, 1));
-    }
-    fill_whole_units(resources, shape, held, setting);
-    reading
+    counts.iter().any(Option::is_some)
 }
 
 /// The record's node count is the request's minimum, which is 1 where none was given.
@@ -100,18 +119,19 @@ fn complete_cpus(resources: &mut Resources, requested: &Amounts, setting: &Setti
     }
 }
 
-fn fill_cpus(resources: &mut Resources, shape: &Shape, is_spread: bool, setting: &Setting) {
+fn fill_cpus(resources: &mut Resources, shape: &Shape, by_totals: bool, setting: &Setting) {
     let Amounts { nodes, cpus, .. } = shape.requested;
-    let exceeds_a_node = setting.node_cpus.last().is_some_and(|&most| cpus.div_ceil(nodes) > most);
     let gpus = shape.requested.gpus() as u32;
     if !resources.gpus.is_empty() && cpus.is_multiple_of(gpus) {
         resources.cpus_per_gpu = Some(cpus / gpus);
-    } else if is_spread
-        || exceeds_a_node
+    } else if by_totals
+        || setting.exceeds_a_node(cpus.div_ceil(nodes))
         || !cpus.is_multiple_of(nodes)
         || resources.nodes.is_some_and(|(least, most)| least < most)
     {
         resources.tasks = Some(cpus);
+    } else if nodes == 1 {
+        resources.cpus_per_task = Some(cpus);
     } else {
         resources.nodes = Some((nodes, nodes));
         // Only CPUs per task override DefCpuPerGPU.

@@ -4,21 +4,26 @@
 //! to a default. So an amount that the command line does not give, and that a default explains, is left to the default.
 
 mod counts;
+mod form;
+mod habits;
 mod memory;
 mod names;
+mod placements;
+mod reader;
 mod setting;
-mod spread;
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 use sim_core::workload::JobOptions;
-use sim_core::{Limit, OptionsId, SimTime, Site, Workload};
+use sim_core::{OptionsId, SimTime, Site, Workload};
 
 pub use memory::killed_by_default;
 
-use self::names::Names;
-use self::setting::Settings;
+use self::form::Form;
+use self::placements::Record;
+use self::reader::Reader;
+use crate::History;
 use crate::intern::Interner;
 use crate::sacct::shape::Shape;
 
@@ -86,37 +91,23 @@ impl Recovery {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Recovered {
-    options: OptionsId,
-    memory: Reading,
-    cpus: Reading,
-    /// The limit that such a job gets without asking, unless it is known to have asked.
-    default_limit: Option<Limit>,
-}
-
 impl Evidence {
     fn shape(&self, number: u32) -> Shape<'_> {
         Shape::read(&self.shapes[number as usize]).expect("a shape is checked when it is collected")
     }
 
     /// Gives each job its options, keeping its array and dependencies. Without a site, no amount is a default.
-    pub fn apply(&self, workload: &mut Workload, site: Option<&Site>) -> Recovery {
+    pub fn apply(&self, workload: &mut Workload, history: &History, site: Option<&Site>) -> Recovery {
+        let mut reader = Reader::new(site);
+        reader.names.iter().for_each(|names| names.complete_users(&mut workload.users));
+        let forms = self.forms(workload, history, site, &mut reader);
         let (mut recovery, mut shared) = (Recovery::default(), Interner::default());
-        let (settings, names) = (Settings::of(site), site.map(Names::of));
-        let may_spread = spread::may_spread(self, workload);
-        let kinds = || self.shape_of_job.iter().copied().zip(may_spread.iter().copied());
-        let mut known: Vec<[Option<Recovered>; 2]> = vec![[None; 2]; self.shapes.len()];
-        for (number, may_spread) in kinds() {
-            known[number as usize][usize::from(may_spread)].get_or_insert_with(|| {
-                let shape = self.shape(number);
-                let (mut options, has_typed_limit) = shape.typed();
-                names::fill(&mut options, &shape, names.as_ref(), &mut recovery.notes);
-                let setting = settings.of_partition(names::partition(&shape, names.as_ref()));
-                let cpus = counts::fill(&mut options.resources, &shape, setting, may_spread);
-                let memory = memory::fill(&mut options.resources, &shape, setting);
-                let default_limit = setting.default_limit.filter(|_| !has_typed_limit && options.partitions.len() <= 1);
-                Recovered { options: OptionsId(shared.number_owned(Box::new(options))), memory, cpus, default_limit }
+        let requests = || self.shape_of_job.iter().copied().zip(forms.iter().copied());
+        let mut known = vec![[None; Form::ALL.len()]; self.shapes.len()];
+        for (number, form) in requests() {
+            known[number as usize][form as usize].get_or_insert_with(|| {
+                let (options, verdict) = reader.read(&self.shape(number), form);
+                (OptionsId(shared.number_owned(Box::new(options))), verdict)
             });
         }
         let shared: Vec<Box<JobOptions>> = shared.into_values().collect();
@@ -124,24 +115,32 @@ impl Evidence {
         let is_own = |options: &JobOptions| options.array.is_some() || !options.dependencies.conditions.is_empty();
         let own = workload.options.iter().rposition(is_own).map_or(0, |last| last + 1);
         workload.options.truncate(own);
-        for (job, (number, may_spread)) in workload.jobs.iter_mut().zip(kinds()) {
-            let Some(recovered) = known[number as usize][usize::from(may_spread)] else { continue };
-            recovery.memory.count(recovered.memory);
-            recovery.cpus.count(recovered.cpus);
-            job.time_limit.take_if(|limit| Some(*limit) == recovered.default_limit);
+        for (job, (number, form)) in workload.jobs.iter_mut().zip(requests()) {
+            let Some((id, verdict)) = known[number as usize][form as usize] else { continue };
+            recovery.memory.count(verdict.memory);
+            recovery.cpus.count(verdict.cpus);
+            job.time_limit.take_if(|limit| Some(*limit) == verdict.default_limit);
             match workload.options.get_mut(job.options.index()).filter(|options| is_own(options)) {
                 Some(options) => {
                     let JobOptions { array, dependencies, name, .. } = std::mem::take(options);
-                    *options = JobOptions { array, dependencies, name, ..*shared[recovered.options].clone() };
+                    *options = JobOptions { array, dependencies, name, ..*shared[id].clone() };
                 }
-                None => job.options = OptionsId::at(own + recovered.options.index()),
+                None => job.options = OptionsId::at(own + id.index()),
             }
         }
         workload.options.reserve_exact(shared.len());
         workload.options.extend(shared.into_iter().map(|options| *options));
-        if let Some(names) = &names {
-            names.complete_users(&mut workload.users);
-        }
-        recovery
+        Recovery { notes: reader.notes, ..recovery }
+    }
+
+    /// The form of each job.
+    fn forms(&self, workload: &Workload, history: &History, site: Option<&Site>, reader: &mut Reader) -> Vec<Form> {
+        let shapes = (0..self.shapes.len() as u32).map(|number| self.shape(number));
+        let kinds = habits::kinds(shapes.map(|shape| reader.is_open(&shape).then_some(shape)));
+        let explained = site.filter(|_| kinds.iter().any(Option::is_some)).map(|site| {
+            let record = Record { site, workload, history, evidence: self };
+            placements::explanations(record, reader, &|shape| kinds[shape as usize].is_some())
+        });
+        habits::choose(workload, |job| kinds[self.shape_of_job[job] as usize], &explained.unwrap_or_default())
     }
 }

@@ -52,6 +52,10 @@ impl Setting {
         }
     }
 
+    pub fn exceeds_a_node(&self, cpus: u32) -> bool {
+        self.node_cpus.last().is_some_and(|&most| cpus > most)
+    }
+
     /// What a job that names no memory gets; `None` is all of each node's.
     pub fn default_memory(&self, has_gpus: bool) -> Option<Memory> {
         self.memory_per_gpu.filter(|_| has_gpus).map(Memory::Gpu).or(self.memory)

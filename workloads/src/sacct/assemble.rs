@@ -67,14 +67,9 @@ pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, Input
         opens: opening(&entries).map(|time| clock.at_unix(time.into())),
     };
     let last_seen = clock.at_unix(last_seen.into());
+    let history = History { records, allocations: collector.allocations, node_lists: collector.node_lists, last_seen };
     let mut trace = Trace {
         workload: Workload { users: collector.users.into_values().collect(), already_filtered: true, ..workload },
-        past: Past::Known(History {
-            records,
-            allocations: collector.allocations,
-            node_lists: collector.node_lists,
-            last_seen,
-        }),
         labels: Labels::Texts(labels),
         rows: collector.rows,
         assumptions: collector.assumptions,
@@ -83,9 +78,8 @@ pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, Input
         ..Trace::default()
     };
     drop((entries, tasks, groups, order));
-    evidence.apply(&mut trace.workload, None);
-    trace.evidence = Some(evidence);
-    Ok(trace)
+    evidence.apply(&mut trace.workload, &history, None);
+    Ok(Trace { past: Past::Known(history), evidence: Some(evidence), ..trace })
 }
 
 /// The tasks and their groups, both in the order of JobIDs.

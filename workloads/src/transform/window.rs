@@ -2,10 +2,10 @@
 
 use sim_core::workload::AlreadyRunning;
 use sim_core::{JobId, SimTime};
-use slurm_formats::{InputError, hostlist};
+use slurm_formats::InputError;
 
 use super::select::{Part, select};
-use crate::{Recorded, Trace};
+use crate::Trace;
 
 pub fn apply(trace: &Trace, from: Option<SimTime>, to: Option<SimTime>) -> Result<Trace, InputError> {
     let (from, to) = (from.unwrap_or_default().max(trace.workload.opens), to.unwrap_or(SimTime::NEVER));
@@ -40,7 +40,7 @@ pub fn cut(trace: &Trace, opens: SimTime, closes: SimTime) -> Trace {
                 waiting.push(run.task);
                 continue;
             };
-            running.push(AlreadyRunning { job: JobId::at(parts.len()), start, nodes: nodes_of(run, &history) });
+            running.push(AlreadyRunning { job: JobId::at(parts.len()), start, nodes: history.nodes_of(run) });
             parts.push(Part { job: id, tasks: run.task.map(|task| vec![task]) });
         }
         if !waiting.is_empty() {
@@ -62,9 +62,4 @@ pub fn cut(trace: &Trace, opens: SimTime, closes: SimTime) -> Trace {
     window.workload.opens = opens;
     window.workload.already_running = running;
     window
-}
-
-/// A list that sacct cut short or that is damaged leaves the choice of nodes to the simulator.
-fn nodes_of(run: &Recorded, history: &crate::History) -> Vec<String> {
-    run.nodes.and_then(|list| hostlist::expand(history.node_lists.get(list)).ok()).unwrap_or_default()
 }

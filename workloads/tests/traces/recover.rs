@@ -23,15 +23,12 @@ fn requests_are_recovered_from_their_records() {
             "-p cpu -c 4 --mem-per-cpu=2000 -t 45",
         ),
         ("cpu|9:00|cpu=8,mem=4G,node=1|cpu=8,mem=4G,node=1|sbatch -n2 a", "-p cpu -n 2 -c 4 --mem=4G -t 9"),
-        (
-            "cpu|9:00|cpu=3,mem=1500M,node=1|cpu=4,mem=2000M,node=1|",
-            "-p cpu -N 1 --ntasks-per-node=3 --mem-per-cpu=500 -t 9",
-        ),
+        ("cpu|9:00|cpu=3,mem=1500M,node=1|cpu=4,mem=2000M,node=1|", "-p cpu -N 1 -c 3 --mem-per-cpu=500 -t 9"),
         ("cpu|9:00|cpu=48,mem=4G,node=1|cpu=48,mem=12G,node=3|", "-p cpu -n 48 --mem=4G -t 9"),
         ("cpu|9:00|cpu=2,mem=4000M,node=2|cpu=64,mem=125G,node=2|", "-p cpu -N 2 --exclusive -t 9"),
         (
             "cpu|9:00|cpu=4,mem=8000M,node=1|cpu=8,mem=8000M,node=1|sbatch a",
-            "-p cpu -N 1 --ntasks-per-node=4 --hint=nomultithread -t 9",
+            "-p cpu -N 1 -c 4 --hint=nomultithread -t 9",
         ),
         (
             "gpu|9:00|cpu=1,gres/gpu=2,mem=120000M,node=1|cpu=16,gres/gpu=2,mem=120000M,node=1|",
@@ -93,5 +90,37 @@ fn a_job_may_spread_if_its_users_like_job_did() {
     };
     let rows = [row(1, "ada", 2), row(2, "ada", 1), row(3, "bob", 1)].concat();
     let trace = read(&format!("JobID|User|Submit|Start|Elapsed|Timelimit|ReqTRES|AllocTRES\n{rows}"));
-    assert_eq!(jobs(&trace), ["1 0 60 -n 8 -t 9", "2 0 60 -n 8 -t 9", "3 0 60 -N 1 --ntasks-per-node=8 -t 9"]);
+    assert_eq!(jobs(&trace), ["1 0 60 -n 8 -t 9", "2 0 60 -n 8 -t 9", "3 0 60 -N 1 -c 8 -t 9"]);
+}
+
+/// Jobs of different users on the GPU nodes, each given as `submit start end gpus nodes` in minutes.
+fn placed(rows: &[&str]) -> Vec<String> {
+    let row = |(id, row): (usize, &&str)| {
+        let words: Vec<&str> = row.split(' ').collect();
+        let times = [0, 1, 2].map(|at| format!("2024-03-01T00:{:0>2}:00", words[at])).join("|");
+        let (gpus, list) = (words[3].parse::<u32>().unwrap(), words[4]);
+        let nodes = slurm_formats::hostlist::count(list).unwrap();
+        let tres = |cpus, nodes| format!("cpu={cpus},gres/gpu={gpus},mem={}M,node={nodes}", gpus * 60000);
+        format!("{id}|u{id}|gpu|{times}|01:00:00|{}|{}|{list}\n", tres(1, 1), tres(8 * gpus, nodes))
+    };
+    let rows: String = (1..).zip(rows).map(row).collect();
+    let mut trace =
+        read(&format!("JobID|User|Partition|Submit|Start|End|Timelimit|ReqTRES|AllocTRES|NodeList\n{rows}"));
+    trace.recover_requests(&site(&format!("SelectType=select/cons_tres\n{CONF}")));
+    let options = |job: String| job.split_once("-p gpu ").unwrap().1.replace(" -t 60", "");
+    jobs(&trace).into_iter().map(options).collect()
+}
+
+#[test]
+fn a_job_that_passed_over_the_first_node_with_room_named_no_count_of_nodes() {
+    let last = |node: &str| placed(&["0 0 2 4 g1", "1 1 50 3 g2", &format!("3 3 50 1 {node}")]).remove(2);
+    assert_eq!([last("g1"), last("g2")], ["-N 1 --gres=gpu:1", "--gres=gpu:1"]);
+}
+
+#[test]
+fn a_job_that_waited_beside_scattered_gpus_needed_them_on_one_node() {
+    let crowd = ["0 0 20 3 g1", "1 1 50 3 g2", "2 2 50 3 g3", "3 3 50 3 g4"];
+    let last = |row: &str| placed(&[&crowd[..], &[row]].concat()).remove(4);
+    assert_eq!(last("5 5 9 2 g[1-2]"), "-G 2");
+    assert!(last("5 20 29 2 g1").ends_with("--gres=gpu:2"));
 }

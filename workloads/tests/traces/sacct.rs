@@ -25,7 +25,7 @@ pub fn export(rows: &[&str]) -> String {
 
 #[test]
 fn every_form_gives_the_same_job() {
-    let expected = ["7 60 600 -N 1 --ntasks-per-node=2 --mem=1G -C 'a|b' -t 30"];
+    let expected = ["7 60 600 -N 1 -c 2 --mem=1G -C 'a|b' -t 30"];
     let names = "JobID|Submit|Start|End|Timelimit|ReqTRES|Constraints|State";
     let row =
         "7|2024-03-01T00:01:00|2024-03-01T00:02:00|2024-03-01T00:12:00|00:30:00|cpu=2,mem=1G,node=1|a^b|COMPLETED";
