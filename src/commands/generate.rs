@@ -14,20 +14,25 @@ const FILE: &str = "jobs.csv";
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "With --conf the jobs fit that cluster, and any two of --count, --days and --load fix the third.\n\
-                        With --jobs FILE, that trace is written instead, after any --set workload.KEY=VALUE."
+    after_help = "With --conf the jobs fit that cluster, and any two of --count, --days and --load fix the third."
 )]
 pub struct Generate {
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(clap::Args)]
+struct Destination {
     /// Print one JSON object that describes the workload, and without --out holds it
     #[arg(long)]
     json: bool,
     /// Write jobs.csv to this folder, in place of standard output
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     out: Option<PathBuf>,
-    #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    inputs: Inputs,
 }
 
 #[derive(clap::Args)]
@@ -131,7 +136,7 @@ impl Settings {
 
 impl Generate {
     pub fn run(self) -> Result<Status, InputError> {
-        if self.out.as_ref().and_then(|path| path.extension()).is_some_and(|ending| ending == "csv") {
+        if self.destination.out.as_ref().and_then(|path| path.extension()).is_some_and(|ending| ending == "csv") {
             return Err(InputError::new(
                 "--out names a folder",
                 "for one file, redirect: queuecast generate > jobs.csv",
@@ -140,19 +145,23 @@ impl Generate {
         let mut scenario = self.inputs.scenario()?;
         scenario.jobs = Some(self.settings.apply(scenario.jobs)?);
         let seed = scenario.seed;
-        let (trace, inputs) = if scenario.cluster.is_none() && scenario.setup.is_empty() {
-            (scenario.trace_alone()?, Vec::from_iter(scenario.file))
-        } else {
-            let study = scenario.load()?;
-            (study.baseline()?.trace.into_owned(), study.input_files())
-        };
+        if scenario.cluster.is_none() && scenario.setup.is_empty() {
+            return self.destination.write(&scenario.trace_alone()?, seed, scenario.file.as_slice());
+        }
+        let study = scenario.load()?;
+        self.destination.write(&study.baseline()?.trace, seed, &study.input_files())
+    }
+}
+
+impl Destination {
+    fn write(&self, trace: &Trace, seed: u64, inputs: &[PathBuf]) -> Result<Status, InputError> {
         if let Some(path) = &self.out {
-            let mut folder = OutFolder::open(path, &[FILE], &inputs)?;
-            folder.commit([folder.stage(FILE, |out| jobs_file::write(out, &trace))?])?;
+            let mut folder = OutFolder::open(path, &[FILE], inputs)?;
+            folder.commit([folder.stage(FILE, |out| jobs_file::write(out, trace))?])?;
         }
         output::print(|out| match (self.json, self.out.is_some()) {
-            (true, is_saved) => reports::write_json(out, &description(&trace, seed, is_saved)?),
-            (false, false) => jobs_file::write(out, &trace),
+            (true, is_saved) => reports::write_json(out, &description(trace, seed, is_saved)?),
+            (false, false) => jobs_file::write(out, trace),
             (false, true) => Ok(()),
         })?;
         Ok(Status::Done)
