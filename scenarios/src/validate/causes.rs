@@ -64,7 +64,11 @@ pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> Vec<Caus
     let partitions = || gaps.iter().filter(|gap| gap.is_partition());
     if partitions().any(Gap::is_too_fast) {
         let before = causes.len();
-        causes.extend(ceilings::find(comparison).into_iter().take(MOST_OF_A_KIND).map(Cause::MissingLimit));
+        let ceilings = ceilings::find(comparison);
+        let at_ceilings = ceilings.iter().map(|ceiling| ceiling.waiting_hours * HOUR as f64).sum();
+        if partitions().any(|gap| gap.may_stem_from(at_ceilings)) {
+            causes.extend(ceilings.into_iter().take(MOST_OF_A_KIND).map(Cause::MissingLimit));
+        }
         causes.extend(outages.into_iter().take(MOST_OF_A_KIND).map(Cause::Outage));
         if causes.len() == before {
             causes.push(cold_start(comparison).or_else(|| slow_controller(comparison)).unwrap_or(Cause::Unrecorded));

@@ -13,6 +13,8 @@ const TOLERANCE: f64 = 0.15;
 const NEGLIGIBLE_S: f64 = MINUTE as f64;
 /// A user's gap is named if it makes up this share of all recorded and simulated waiting.
 const NOTABLE_SHARE: f64 = 0.05;
+/// A cause is named if it accounts for this share of a gap.
+const EXPLAINED_SHARE: f64 = 0.2;
 const MOST_GAPS: usize = 5;
 const PERIODS: usize = 12;
 
@@ -44,6 +46,11 @@ impl Gap {
     /// Whether jobs really waited longer than in the replay.
     pub fn is_too_fast(&self) -> bool {
         self.simulated_s < self.recorded_s
+    }
+
+    /// Whether so many job-seconds of recorded waiting are a fair part of what the replay lacks.
+    pub(super) fn may_stem_from(&self, waiting: f64) -> bool {
+        self.is_too_fast() && waiting >= EXPLAINED_SHARE * self.job_seconds()
     }
 
     fn job_seconds(&self) -> f64 {

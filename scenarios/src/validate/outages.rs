@@ -42,23 +42,21 @@ pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> (Vec<Out
     let whole = Span::of_run(&comparison.case.trace.workload, &comparison.recorded.schedule);
     // With the nodes back, the replay may be over before the outage is.
     let replayed = Span::of_run(&comparison.case.trace.workload, &comparison.simulated.schedule);
-    let is_too_fast = |name: &str| gaps.iter().any(|gap| gap.is_partition() && gap.name == name && gap.is_too_fast());
+    let gap_of = |name: &str| gaps.iter().find(|gap| gap.is_partition() && gap.name == name);
     let mut idle: Vec<(Span, NodeId)> = Vec::new();
     for (node, _) in site.each_node() {
         let own_queues = || {
-            site.partitions
-                .iter()
-                .zip(&queues)
-                .filter(|(partition, _)| partition.nodes.contains(node) && is_too_fast(&partition.name))
+            let own = site.partitions.iter().zip(&queues).filter(|(partition, _)| partition.nodes.contains(node));
+            own.filter_map(|(partition, queue)| Some((gap_of(&partition.name)?, queue)))
         };
-        let is_suspect = |gap: &Span| {
-            let most_of = |spans: &Spans| 2 * spans.overlap(*gap) > gap.seconds();
-            gap.seconds() >= SHORTEST.max(whole.seconds() / LEAST_PART)
-                && 2 * simulated[node].overlap(*gap) > gap.within(replayed).seconds()
-                && (gap.seconds() > whole.seconds() / MOST_PART_KEPT || !most_of(&awaited[node]))
-                && own_queues().any(|(_, queue)| most_of(queue))
+        let is_suspect = |spell: &Span| {
+            let most_of = |spans: &Spans| 2 * spans.overlap(*spell) > spell.seconds();
+            spell.seconds() >= SHORTEST.max(whole.seconds() / LEAST_PART)
+                && 2 * simulated[node].overlap(*spell) > spell.within(replayed).seconds()
+                && (spell.seconds() > whole.seconds() / MOST_PART_KEPT || !most_of(&awaited[node]))
+                && own_queues().any(|(gap, queue)| most_of(&queue.occupied) && gap.may_stem_from(queue.waited(*spell)))
         };
-        idle.extend(recorded[node].gaps(whole).filter(is_suspect).map(|gap| (gap, node)));
+        idle.extend(recorded[node].gaps(whole).filter(is_suspect).map(|spell| (spell, node)));
     }
     idle.sort_by_key(|&(gap, node)| (std::cmp::Reverse(gap.seconds()), node));
     let mut outages: Vec<Outage> = group(idle)
@@ -139,7 +137,7 @@ fn simulated_use(comparison: Comparison) -> Vec<Spans> {
 }
 
 /// For each partition, when jobs really waited in it.
-fn queues(comparison: Comparison) -> Vec<Spans> {
+fn queues(comparison: Comparison) -> Vec<Queue> {
     let mut waits = vec![Vec::new(); comparison.case.site.partitions.len()];
     for job in comparison.results(&comparison.recorded.schedule) {
         if let Some((partition, run)) = job.first().partition.zip(job.first().run()) {
@@ -147,7 +145,38 @@ fn queues(comparison: Comparison) -> Vec<Spans> {
             waits[partition].push(Span { start: eligible.min(run.start), end: run.start });
         }
     }
-    waits.into_iter().map(Spans::union).collect()
+    waits.into_iter().map(Queue::of).collect()
+}
+
+/// The waits in one partition.
+struct Queue {
+    /// When any job waited.
+    occupied: Spans,
+    /// Each moment at which a job came or went, with the job-seconds waited until then and the jobs that wait after it.
+    totals: Vec<(SimTime, Seconds, i64)>,
+}
+
+impl Queue {
+    fn of(waits: Vec<Span>) -> Self {
+        let mut changes: Vec<(SimTime, i64)> =
+            waits.iter().flat_map(|wait| [(wait.start, 1), (wait.end, -1)]).collect();
+        changes.sort_unstable();
+        let totals = changes.into_iter().scan((SimTime::ZERO, 0, 0), |total, (time, change)| {
+            let (since, waited, waiting) = *total;
+            *total = (time, waited + waiting * (time - since), waiting + change);
+            Some(*total)
+        });
+        Self { totals: totals.collect(), occupied: Spans::union(waits) }
+    }
+
+    /// The job-seconds waited within a span.
+    fn waited(&self, span: Span) -> f64 {
+        let until = |time: SimTime| {
+            let earlier = &self.totals[..self.totals.partition_point(|&(since, ..)| since <= time)];
+            earlier.last().map_or(0, |&(since, waited, waiting)| waited + waiting * (time - since))
+        };
+        (until(span.end) - until(span.start)) as f64
+    }
 }
 
 /// Stretches of time that neither touch nor overlap, in order.
