@@ -41,6 +41,17 @@ fn a_faithful_history_is_reproduced() {
 }
 
 #[test]
+fn a_recording_is_reproduced_without_its_command_lines() {
+    let case = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/policy/policy-003");
+    let text = |name: &str| std::fs::read_to_string(case.join(name)).unwrap();
+    let sandbox = Sandbox::with(&[("sacct.txt", &text("slurm-26.05/sacct.txt").replacen("SubmitLine", "Comment", 1))]);
+    ["slurm.conf", "gres.conf", "topology.conf", "setup.txt"].iter().for_each(|name| sandbox.write(name, text(name)));
+    let result = sandbox.run(&format!("{VALIDATE} --setup setup.txt --json")).json();
+    assert_eq!(result["starts"]["within_60_s"], 1.0);
+    assert_has(&result.to_string(), &["fitted to the recorded starts"]);
+}
+
+#[test]
 fn an_unrecorded_drain_is_named_and_the_suggested_commands_close_the_gap() {
     let sandbox = cluster(2, |job| job, |job| job % 2 + 1);
     let cause = causes(&sandbox)[0].take();
@@ -48,6 +59,23 @@ fn an_unrecorded_drain_is_named_and_the_suggested_commands_close_the_gap() {
     let commands: Vec<&str> = cause["text"].as_str().unwrap().split('`').skip(1).step_by(2).collect();
     sandbox.write("drain.txt", commands.join("\n"));
     assert_has(&sandbox.run(&format!("{VALIDATE} --setup drain.txt")).exits(0), &["reproduces the history"]);
+}
+
+#[test]
+fn an_idle_node_beside_a_small_part_of_the_missing_wait_is_no_outage() {
+    let row = |id: u32, [submit, start, end]: [&str; 3], node: u32| {
+        let times = [submit, start, end].map(|time| format!("2024-03-01T{time}:00")).join("|");
+        format!("{id}|u{id}|p|{times}|09:00:00|cpu=2,mem=2000M,node=1|n{node}\n")
+    };
+    let mut text = "JobID|User|Partition|Submit|Start|End|Timelimit|ReqTRES|NodeList\n".to_owned();
+    text.extend((1..=3).map(|node| row(node, ["00:00", "00:00", "03:00"], node)));
+    text += &row(4, ["00:00", "01:00", "03:00"], 4);
+    for hour in 4..20 {
+        let times = [0, 25, 26].map(|minute| format!("{hour:02}:{minute:02}"));
+        text.extend((1..=4).map(|node| row(4 * hour + node, times.each_ref().map(String::as_str), node)));
+    }
+    let causes = causes(&Sandbox::with(&[("slurm.conf", CONF), ("sacct.txt", &text)]));
+    assert_eq!(causes[0]["cause"], "slow_controller", "{causes}");
 }
 
 #[test]

@@ -65,10 +65,14 @@ fn header(line: &str, next: &str) -> Option<Layout> {
     if line.len() > LONGEST_HEADER {
         return None;
     }
-    let name = |cell: &str| cell.trim().trim_matches('"').trim().to_owned();
+    let name = |cell: &str| cell.replace(|c: char| c == '"' || c.is_whitespace(), "");
     if is_rule(next) {
         let starts = column_starts(next.bytes().map(|byte| byte == b'-'));
-        let columns = fixed_cells(line, &starts).map(|cell| name(&line[cell])).collect();
+        // The words are surer than their positions, which copying may have shifted.
+        let mut columns: Vec<String> = line.split_whitespace().map(name).collect();
+        if columns.len() != starts.len() {
+            columns = fixed_cells(line, &starts).map(|cell| name(&line[cell])).collect();
+        }
         return Some(Layout { columns, cells: Cells::Fixed(starts) });
     }
     let in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '"' | ' ');

@@ -111,7 +111,7 @@ impl Table {
     /// Reads the next row that is neither blank nor the header again; false at the end.
     pub fn read(&mut self, row: &mut Row) -> Result<bool, InputError> {
         while self.read_any(row)? {
-            let is_header = self.columns.iter().enumerate().all(|(column, name)| row.get(column) == name);
+            let is_header = self.columns.iter().enumerate().all(|(column, name)| is_name(row.get(column), name));
             if !row.is_blank() && !is_header {
                 return Ok(true);
             }
@@ -160,13 +160,12 @@ fn read_unquoted(lines: &mut Lines, separator: &Finder, columns: usize, row: &mu
         let offset = row.text.len();
         row.text.push_str(line);
         let mut start = row.cells.pop().map_or(0, |unfinished| unfinished.start);
-        let mut end_cell = |at: usize| {
+        let end_cell = |at: usize| {
             row.cells.push(start..offset + at);
             start = offset + at + separator.needle().len();
         };
         match separator.needle() {
-            // Cells are too short for a vectorised search to pay.
-            &[only] => line.bytes().enumerate().filter(|&(_, byte)| byte == only).for_each(|(at, _)| end_cell(at)),
+            &[only] => for_each_position(line.as_bytes(), only, end_cell),
             _ => separator.find_iter(line.as_bytes()).for_each(end_cell),
         }
         row.cells.push(start..row.text.len());
@@ -180,6 +179,28 @@ fn read_unquoted(lines: &mut Lines, separator: &Finder, columns: usize, row: &mu
         row.text.push('\n');
     }
     Ok(!row.cells.is_empty())
+}
+
+/// Whether a cell is this column's name, which has lost its spaces.
+fn is_name(cell: &str, name: &str) -> bool {
+    cell.bytes().filter(|&byte| byte != b' ').eq(name.bytes())
+}
+
+/// Calls `found` with each position of a byte. Cells are too short for `memchr` to pay, so this looks at words.
+#[inline]
+fn for_each_position(text: &[u8], byte: u8, mut found: impl FnMut(usize)) {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let (words, rest) = text.as_chunks::<8>();
+    for (index, &word) in words.iter().enumerate() {
+        let differences = u64::from_le_bytes(word) ^ u64::from_ne_bytes([byte; 8]);
+        // The top bit of each byte that is zero.
+        let mut matches = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        while matches != 0 {
+            found(8 * index + matches.trailing_zeros() as usize / 8);
+            matches &= matches - 1;
+        }
+    }
+    rest.iter().zip(8 * words.len()..).filter(|&(&it, _)| it == byte).for_each(|(_, at)| found(at));
 }
 
 /// The line of dashes under a header of fixed width.

@@ -82,7 +82,16 @@ impl Trace {
     /// assert_eq!(trace.workload.jobs[0].runtime, 600);
     /// ```
     pub fn from_text(name: &str, text: &str, options: &ReadOptions) -> Result<Self, InputError> {
-        Self::from_lines(text::Lines::new(Path::new(name), std::io::Cursor::new(text.to_owned())), options)
+        let lines = text::Lines::new(Path::new(name), std::io::Cursor::new(text.to_owned()));
+        Self::from_lines(lines, options)
+    }
+
+    /// Reads a history's amounts as typed, until the cluster is known.
+    fn with_provisional_requests(mut self) -> Self {
+        if let (Some(evidence), Past::Known(history)) = (&self.evidence, &self.past) {
+            evidence.apply(&mut self.workload, history, None);
+        }
+        self
     }
 
     fn from_lines(mut lines: text::Lines, options: &ReadOptions) -> Result<Self, InputError> {
@@ -94,7 +103,7 @@ impl Trace {
             Form::SacctJson => sacct::read_json(lines, options),
             Form::JobCompletionLog => sacct::read_completion_log(lines, options),
         });
-        trace.and_then(limits::checked).map_err(|error| error.in_file(&path))
+        trace.map(Self::with_provisional_requests).and_then(limits::checked).map_err(|error| error.in_file(&path))
     }
 
     /// Settles what only the cluster can: which recorded amounts were defaults, and whether job names matter.

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use sim_core::workload::Job;
-use sim_core::{JobId, Limit, UserId, Workload};
+use sim_core::{JobId, Workload};
 
 use super::form::{Form, Forms};
 use crate::intern::Interner;
@@ -38,6 +37,7 @@ pub fn kinds<'a>(shapes: impl Iterator<Item = Option<Shape<'a>>>) -> Vec<Option<
 }
 
 /// One user's jobs with the same request and limit, which are taken to be written alike.
+#[derive(Default)]
 struct Script {
     pool: u32,
     size: u32,
@@ -49,6 +49,16 @@ struct Script {
 }
 
 impl Script {
+    /// Counts a run, whose `allowed` forms are none unless it was tested. One that spread can have had only one.
+    fn add_run(&mut self, kind: Kind, allowed: &mut Forms) {
+        self.is_tested |= !allowed.is_empty();
+        self.has_started |= kind.spread.is_some();
+        if kind.spread == Some(true) {
+            *allowed = Forms::from_iter([Form::Totals]);
+        }
+        allowed.iter().for_each(|form| self.votes[form as usize] += 1);
+    }
+
     /// Those of these forms that explain most runs.
     fn best_of(&self, forms: Forms) -> Forms {
         let most = forms.iter().map(|form| self.votes[form as usize]).max();
@@ -58,39 +68,33 @@ impl Script {
 
 /// The form of each job. `explained` has what the recorded placements allow.
 pub fn choose(workload: &Workload, kind_of: impl Fn(JobId) -> Option<Kind>, explained: &[(JobId, Forms)]) -> Vec<Form> {
-    let (any, spreading) = (Forms::such_that(|_| true), Forms::from_iter([Form::Totals]));
-    let mut own = vec![Forms::default(); workload.jobs.len()];
-    explained.iter().rev().for_each(|&(job, forms)| own[job] = forms);
-    let (mut numbers, mut scripts) = (Interner::<(UserId, u32, Option<Limit>)>::default(), Vec::new());
-    let mut script_of = |(id, job): (usize, &Job)| {
-        let kind = kind_of(JobId::at(id))?;
-        let number = numbers.number_owned((job.user, kind.request, job.time_limit));
-        if number as usize == scripts.len() {
-            scripts.push(Script {
-                pool: kind.pool,
-                size: kind.size,
-                votes: ByForm::default(),
-                is_tested: false,
-                has_started: false,
-            });
-        }
-        let script = &mut scripts[number as usize];
-        script.is_tested |= !own[id].is_empty();
-        script.has_started |= kind.spread.is_some();
-        if kind.spread == Some(true) {
-            own[id] = spreading;
-        }
-        own[id].iter().for_each(|form| script.votes[form as usize] += 1);
-        Some(number)
-    };
-    let script_of: Vec<Option<u32>> = workload.jobs.iter().enumerate().map(&mut script_of).collect();
+    let mut allowed = vec![Forms::default(); workload.jobs.len()];
+    explained.iter().rev().for_each(|&(job, forms)| allowed[job] = forms);
+    let (mut numbers, mut scripts) = (Interner::default(), Vec::new());
+    let mut script_of = Vec::with_capacity(allowed.len());
+    for ((id, job), allowed) in (0..).map(JobId).zip(&workload.jobs).zip(&mut allowed) {
+        script_of.push(kind_of(id).map(|kind| {
+            let number = numbers.number_owned((job.user, kind.request, job.time_limit));
+            if number as usize == scripts.len() {
+                scripts.push(Script { pool: kind.pool, size: kind.size, ..Script::default() });
+            }
+            scripts[number as usize].add_run(kind, allowed);
+            number
+        }));
+    }
     let shares = shares_by_size(&scripts);
-    let form = |(number, own): (Option<u32>, Forms)| {
+    let form = |(number, allowed): (Option<u32>, Forms)| {
         let script = &scripts[number? as usize];
-        let (forms, shares) = (script.best_of(if own.is_empty() { any } else { own }), shares[&script.size]);
-        forms.iter().reduce(|best, form| if shares[form as usize] > shares[best as usize] { form } else { best })
+        likeliest(script.best_of(Forms::such_that(|_| true).preferring(allowed)), &shares[&script.size])
     };
-    script_of.into_iter().zip(own).map(|job| form(job).unwrap_or(Form::OneNode)).collect()
+    script_of.into_iter().zip(allowed).map(|job| form(job).unwrap_or(Form::OneNode)).collect()
+}
+
+/// The commonest of these forms. Staying on one node speaks against the form that need not.
+fn likeliest(forms: Forms, shares: &ByForm<f64>) -> Option<Form> {
+    const CHANCE_OF_STAYING: f64 = 0.2;
+    let weight = |form: Form| shares[form as usize] * if form == Form::Totals { CHANCE_OF_STAYING } else { 1.0 };
+    forms.iter().reduce(|best, form| if weight(form) > weight(best) { form } else { best })
 }
 
 /// How many scripts allow each set of forms.

@@ -16,20 +16,34 @@ pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting) -> Read
     let witnesses = || [&shape.requested].into_iter().chain(&shape.allocated).filter_map(|it| Some((it, it.memory?)));
     let Some((amounts, total)) = witnesses().next() else { return Reading::Default };
     let is_default = match setting.default_memory(shape.requested.gpus() > 0) {
-        Some(default @ Memory::Gpu(_)) => default.total(amounts) == total,
-        Some(default) => shape.stated_memory.map_or(default.total(amounts) == total, |stated| stated == default),
+        Some(default @ Memory::Gpu(_)) => amounts.shows(default),
+        Some(default) => shape.stated_memory.map_or(amounts.shows(default), |stated| stated == default),
         None => total == Mib::ZERO || witnesses().all(|(amounts, total)| is_whole_nodes(amounts, total, setting)),
     };
     if is_default {
         return Reading::Default;
     }
-    let stated = shape.stated_memory.filter(|stated| stated.total(amounts) == total || shape.requested.gpus() == 0);
+    let stated = shape.stated_memory.filter(|stated| amounts.shows(*stated) || shape.requested.gpus() == 0);
     match stated.unwrap_or_else(|| likeliest_form(amounts, total, shape)) {
         Memory::Node(each) => resources.memory_per_node = Some(each),
         Memory::Cpu(each) => resources.memory_per_cpu = Some(each),
         Memory::Gpu(each) => resources.memory_per_gpu = Some(each),
     }
     Reading::Typed
+}
+
+/// The same request with its memory per CPU in place of per node, or the reverse, if the record allows that too.
+pub fn otherwise(resources: &Resources, shape: &Shape) -> Option<Resources> {
+    let (requested, mut other) = (&shape.requested, resources.clone());
+    let each = |count: u32| requested.memory.map(|total| Mib(total.0 / u64::from(count)));
+    let form = if other.memory_per_node.take().is_some() {
+        Memory::Cpu(*other.memory_per_cpu.insert(each(requested.cpus)?))
+    } else {
+        other.memory_per_cpu.take()?;
+        Memory::Node(*other.memory_per_node.insert(each(requested.nodes)?))
+    };
+    let is_shown = [requested].into_iter().chain(&shape.allocated).all(|amounts| amounts.shows(form));
+    (is_shown && shape.stated_memory.is_none()).then_some(other)
 }
 
 fn is_typed(resources: &Resources) -> bool {
@@ -47,15 +61,16 @@ fn likeliest_form(amounts: &Amounts, total: Mib, shape: &Shape) -> Memory {
     let each = |count: u64| Mib(total.0.div_ceil(count.max(1)));
     let of_node = each(amounts.nodes.into());
     let per_node = Memory::Node(of_node);
-    let mut forms = [per_node, Memory::Gpu(each(amounts.gpus())), Memory::Cpu(each(amounts.cpus.into()))];
+    let per_cpu = Memory::Cpu(each(amounts.cpus.into()));
+    let mut forms = [per_node, Memory::Gpu(each(amounts.gpus())), per_cpu];
     if !of_node.0.is_multiple_of(1024) {
-        forms.swap(0, 1);
+        forms.rotate_left(1);
     }
     let Some((held, allocated)) = shape.allocated.as_ref().and_then(|held| Some((held, held.memory?))) else {
         let fits_on = shape.allocated.as_ref().map_or(amounts.nodes, |held| held.nodes);
-        return if fits_on > amounts.nodes { forms[2] } else { per_node };
+        return if fits_on > amounts.nodes { per_cpu } else { per_node };
     };
-    let explains = |form: &Memory| form.total(amounts) == total && form.total(held) == allocated;
+    let explains = |form: &Memory| amounts.shows(*form) && held.shows(*form);
     forms.into_iter().find(explains).unwrap_or(Memory::Node(Mib(allocated.0.div_ceil(held.nodes.into()))))
 }
 

@@ -10,22 +10,24 @@ mod memory;
 mod names;
 mod placements;
 mod reader;
+mod rehearsal;
 mod setting;
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use sim_core::workload::JobOptions;
-use sim_core::{OptionsId, SimTime, Site, Workload};
+use sim_core::workload::{Array, Dependencies, JobOptions};
+use sim_core::{JobId, OptionsId, SimTime, Site, Workload};
 
 pub use memory::killed_by_default;
 
 use self::form::Form;
 use self::placements::Record;
 use self::reader::Reader;
-use crate::History;
+use self::rehearsal::Fate;
 use crate::intern::Interner;
 use crate::sacct::shape::Shape;
+use crate::{History, Recorded};
 
 /// What the records say, kept until the cluster is known.
 #[derive(Clone, Debug)]
@@ -33,8 +35,20 @@ pub struct Evidence {
     /// The text of each [`Shape`].
     pub shapes: Vec<String>,
     pub shape_of_job: Vec<u32>,
+    /// In the order of their jobs.
+    pub ties: Vec<Ties>,
     /// When the history starts to be complete, if not from its first job.
     pub opens: Option<SimTime>,
+}
+
+/// The options that belong to one job alone.
+#[derive(Clone, Debug, Default)]
+pub struct Ties {
+    pub job: JobId,
+    pub array: Option<Box<Array>>,
+    pub dependencies: Dependencies,
+    /// Its name, where a singleton dependency needs it.
+    pub name: Option<Box<str>>,
 }
 
 /// How the requests of a history were read, in jobs.
@@ -44,6 +58,9 @@ pub struct Recovery {
     pub memory: Readings,
     /// Their CPUs.
     pub cpus: Readings,
+    /// The jobs that were read otherwise because the replay then follows the record further.
+    #[serde(skip)]
+    fitted: usize,
     /// What the jobs name that the cluster lacks, with what was done about it.
     #[serde(skip)]
     notes: BTreeSet<String>,
@@ -87,7 +104,10 @@ impl Recovery {
             )
         };
         let readings = [("Memory", self.memory), ("CPU count", self.cpus)].map(sentence);
-        readings.into_iter().chain(self.notes.iter().take(MOST_NOTES).cloned()).collect()
+        let fitted = (self.fitted > 0).then(|| {
+            format!("{} requests could be read in several ways and were fitted to the recorded starts, which flatters `validate`.", self.fitted)
+        });
+        readings.into_iter().chain(fitted).chain(self.notes.iter().take(MOST_NOTES).cloned()).collect()
     }
 }
 
@@ -96,47 +116,69 @@ impl Evidence {
         Shape::read(&self.shapes[number as usize]).expect("a shape is checked when it is collected")
     }
 
-    /// Gives each job its options, keeping its array and dependencies. Without a site, no amount is a default.
+    fn shapes(&self) -> impl Iterator<Item = Shape<'_>> {
+        (0..self.shapes.len() as u32).map(|number| self.shape(number))
+    }
+
+    /// Gives each job its options. Without a site, no amount is a default.
     pub fn apply(&self, workload: &mut Workload, history: &History, site: Option<&Site>) -> Recovery {
-        let mut reader = Reader::new(site);
+        let mut reader = Reader::new(site, self.shapes());
         reader.names.iter().for_each(|names| names.complete_users(&mut workload.users));
         let forms = self.forms(workload, history, site, &mut reader);
         let (mut recovery, mut shared) = (Recovery::default(), Interner::default());
-        let requests = || self.shape_of_job.iter().copied().zip(forms.iter().copied());
         let mut known = vec![[None; Form::ALL.len()]; self.shapes.len()];
-        for (number, form) in requests() {
-            known[number as usize][form as usize].get_or_insert_with(|| {
+        for ((job, &number), form) in workload.jobs.iter_mut().zip(&self.shape_of_job).zip(forms) {
+            let (options, verdict) = *known[number as usize][form as usize].get_or_insert_with(|| {
                 let (options, verdict) = reader.read(&self.shape(number), form);
                 (OptionsId(shared.number_owned(Box::new(options))), verdict)
             });
-        }
-        let shared: Vec<Box<JobOptions>> = shared.into_values().collect();
-        // Options with an array or dependencies belong to one job. They are rewritten in place, ahead of the shared.
-        let is_own = |options: &JobOptions| options.array.is_some() || !options.dependencies.conditions.is_empty();
-        let own = workload.options.iter().rposition(is_own).map_or(0, |last| last + 1);
-        workload.options.truncate(own);
-        for (job, (number, form)) in workload.jobs.iter_mut().zip(requests()) {
-            let Some((id, verdict)) = known[number as usize][form as usize] else { continue };
             recovery.memory.count(verdict.memory);
             recovery.cpus.count(verdict.cpus);
             job.time_limit.take_if(|limit| Some(*limit) == verdict.default_limit);
-            match workload.options.get_mut(job.options.index()).filter(|options| is_own(options)) {
-                Some(options) => {
-                    let JobOptions { array, dependencies, name, .. } = std::mem::take(options);
-                    *options = JobOptions { array, dependencies, name, ..*shared[id].clone() };
-                }
-                None => job.options = OptionsId::at(own + id.index()),
-            }
+            job.options = options;
         }
-        workload.options.reserve_exact(shared.len());
-        workload.options.extend(shared.into_iter().map(|options| *options));
+        let rehearsed = site.filter(|_| workload.jobs.len() <= rehearsal::MOST_JOBS && self.opens.is_none());
+        let fates = rehearsed
+            .map(|site| self.fates(Record { site, workload, history, evidence: self }, &mut reader, &mut shared));
+        workload.options.clear();
+        workload.options.extend(shared.into_values().map(|options| *options));
+        self.tie(workload);
+        if let Some((site, fates)) = site.zip(fates).filter(|(_, fates)| fates.iter().any(|it| it.readings.len() > 1)) {
+            recovery.fitted = rehearsal::mend(site, workload, &fates);
+        }
         Recovery { notes: reader.notes, ..recovery }
+    }
+
+    /// Gives each job with an array or dependencies options of its own.
+    fn tie(&self, Workload { jobs, options, .. }: &mut Workload) {
+        options.reserve_exact(self.ties.len());
+        for Ties { job, array, dependencies, name } in self.ties.iter().cloned() {
+            let shared = std::mem::replace(&mut jobs[job].options, OptionsId::at(options.len()));
+            let (array, name) = (array.map(|array| *array), name.map(String::from));
+            options.push(JobOptions { array, dependencies, name, ..options[shared].clone() });
+        }
+    }
+
+    /// What became of each job, with its readings as numbers in `shared`.
+    fn fates(&self, record: Record, reader: &mut Reader, shared: &mut Interner<Box<JobOptions>>) -> Vec<Fate> {
+        let mut number = |options| OptionsId(shared.number_owned(Box::new(options)));
+        let readings: Vec<Vec<OptionsId>> =
+            self.shapes().map(|shape| reader.readings(&shape).into_iter().map(&mut number).collect()).collect();
+        let nodes_of = record.node_finder();
+        let fate = |runs: &[Recorded]| {
+            let is_tied = self.ties.binary_search_by_key(&runs[0].job, |ties| ties.job).is_ok();
+            Fate {
+                run: runs[0].started(record.workload).map(|start| (start, nodes_of(&runs[0]))),
+                end: runs[0].ended(record.workload).unwrap_or(SimTime::NEVER),
+                readings: if is_tied { Vec::new() } else { readings[runs[0].allocation as usize].clone() },
+            }
+        };
+        record.history.records.chunk_by(|a, b| a.job == b.job).map(fate).collect()
     }
 
     /// The form of each job.
     fn forms(&self, workload: &Workload, history: &History, site: Option<&Site>, reader: &mut Reader) -> Vec<Form> {
-        let shapes = (0..self.shapes.len() as u32).map(|number| self.shape(number));
-        let kinds = habits::kinds(shapes.map(|shape| reader.is_open(&shape).then_some(shape)));
+        let kinds = habits::kinds(self.shapes().map(|shape| reader.is_open(&shape).then_some(shape)));
         let explained = site.filter(|_| kinds.iter().any(Option::is_some)).map(|site| {
             let record = Record { site, workload, history, evidence: self };
             placements::explanations(record, reader, &|shape| kinds[shape as usize].is_some())

@@ -34,6 +34,18 @@ pub struct Record<'a> {
     pub evidence: &'a Evidence,
 }
 
+impl Record<'_> {
+    /// Gives the nodes that a run was on, as far as the cluster has them.
+    pub fn node_finder(self) -> impl Fn(&Recorded) -> NodeSet {
+        let by_name: FxHashMap<&str, NodeId> =
+            self.site.each_node().map(|(id, node)| (node.name.as_str(), id)).collect();
+        move |run| {
+            let names = self.history.nodes_of(run);
+            NodeSet::of(self.site.nodes.len(), names.iter().filter_map(|name| by_name.get(name.as_str()).copied()))
+        }
+    }
+}
+
 /// The jobs that some form explains, with all that do. Only the shapes that are `open` have several.
 ///
 /// It is empty if most starts have no explanation, as when the history is of another configuration or lacks jobs.
@@ -74,7 +86,7 @@ pub fn explanations(record: Record, reader: &mut Reader, open: &dyn Fn(u32) -> b
 fn last_waits(workload: &Workload, starts: &[Start], open: &dyn Fn(u32) -> bool) -> Vec<(SimTime, usize)> {
     let wait = |(at, start): (usize, &Start)| {
         let job = &workload.jobs[start.run.job];
-        let time = workload.begin(job).unwrap_or(job.submit).max(start.time - TIME_TO_NOTICE);
+        let time = (job.submit + Seconds::from(job.deferred)).max(start.time - TIME_TO_NOTICE);
         (time < start.time && open(start.run.allocation)).then_some((time, at))
     };
     let mut waits: Vec<(SimTime, usize)> = starts.iter().enumerate().filter_map(wait).collect();
@@ -90,7 +102,8 @@ struct Start<'a> {
 }
 
 /// The starts to look at, in order. Within a second, backfill's come last.
-fn first_starts(Record { site, workload, history, evidence }: Record<'_>) -> Vec<Start<'_>> {
+fn first_starts(record: Record<'_>) -> Vec<Start<'_>> {
+    let Record { site, workload, history, evidence } = record;
     let started = history.records.iter().filter_map(|run| Some((run.started(workload)?, run)));
     let mut runs: Vec<(SimTime, &Recorded)> = started.collect();
     let earlier = runs.iter().filter(|&&(time, _)| Some(time) < evidence.opens).count();
@@ -101,11 +114,9 @@ fn first_starts(Record { site, workload, history, evidence }: Record<'_>) -> Vec
         runs.truncate(most);
     }
     runs.sort_unstable_by_key(order);
-    let by_name: FxHashMap<&str, NodeId> = site.each_node().map(|(id, node)| (node.name.as_str(), id)).collect();
+    let nodes_of = record.node_finder();
     let start = |(time, run): (SimTime, _)| {
-        let names = history.nodes_of(run);
-        let nodes = names.iter().filter_map(|name| by_name.get(name.as_str()).copied());
-        let nodes = Some(NodeSet::of(site.nodes.len(), nodes)).filter(|nodes| !nodes.is_empty())?;
+        let nodes = Some(nodes_of(run)).filter(|nodes| !nodes.is_empty())?;
         Some(Start { run, time, end: run.ended(workload).unwrap_or(SimTime::NEVER), nodes })
     };
     runs.into_iter().filter_map(start).collect()

@@ -1,9 +1,10 @@
 //! Entries into jobs, with their history.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use sim_core::schedule::State;
-use sim_core::workload::{Array, Dependencies, Dependency, Job, JobOptions};
+use sim_core::workload::{Array, Dependencies, Dependency, Job};
 use sim_core::{JobId, OptionsId, SimTime, Workload};
 use slurm_formats::values::Clock;
 use slurm_formats::{InputError, sbatch};
@@ -13,7 +14,7 @@ use super::opening::opening;
 use super::runs::{self, Task};
 use crate::history::Past;
 use crate::labels::Labels;
-use crate::recover::Evidence;
+use crate::recover::{Evidence, Ties};
 use crate::{Format, History, Recorded, Strings, Trace};
 
 /// A job to be: one task, or those of an array that were submitted and treated alike.
@@ -45,15 +46,15 @@ pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, Input
         workload: Workload::default(),
         records: Vec::new(),
         shapes: Vec::new(),
+        ties: BTreeMap::new(),
     };
-    builder.workload.options.push(JobOptions::default());
     builder.workload.jobs.reserve_exact(groups.len());
     builder.records.reserve_exact(entries.len());
     order.iter().for_each(|&group| builder.add(&tasks[groups[group].tasks.clone()]));
     if !collector.links.is_empty() {
         builder.link(&groups, &order, &tasks, &collector.links);
     }
-    let Builder { workload, records, shapes, .. } = builder;
+    let Builder { workload, records, shapes, ties, .. } = builder;
 
     note_oddities(&groups, &mut collector);
     let named: Vec<String> = collector.named_jobs.into_values().collect();
@@ -64,22 +65,22 @@ pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, Input
     let evidence = Evidence {
         shapes: collector.shapes.into_values().collect(),
         shape_of_job: shapes,
+        ties: ties.into_values().collect(),
         opens: opening(&entries).map(|time| clock.at_unix(time.into())),
     };
     let last_seen = clock.at_unix(last_seen.into());
     let history = History { records, allocations: collector.allocations, node_lists: collector.node_lists, last_seen };
-    let mut trace = Trace {
+    Ok(Trace {
         workload: Workload { users: collector.users.into_values().collect(), already_filtered: true, ..workload },
+        past: Past::Known(history),
+        evidence: Some(evidence),
         labels: Labels::Texts(labels),
         rows: collector.rows,
         assumptions: collector.assumptions,
         clock,
         format,
         ..Trace::default()
-    };
-    drop((entries, tasks, groups, order));
-    evidence.apply(&mut trace.workload, &history, None);
-    Ok(Trace { past: Past::Known(history), evidence: Some(evidence), ..trace })
+    })
 }
 
 /// The tasks and their groups, both in the order of JobIDs.
@@ -129,10 +130,11 @@ fn note_oddities(groups: &[Group], collector: &mut Collector) {
 struct Builder<'a> {
     entries: &'a [Entry],
     clock: &'a Clock,
-    /// Its options hold only arrays and dependencies; the first has neither.
+    /// Without options.
     workload: Workload,
     records: Vec<Recorded>,
     shapes: Vec<u32>,
+    ties: BTreeMap<JobId, Ties>,
 }
 
 impl Builder<'_> {
@@ -164,8 +166,7 @@ impl Builder<'_> {
                 throttle: typed.or_else(|| is_staggered.then(|| most_at_once(firsts())).filter(|&most| most > 0)),
                 runtimes: tasks.iter().map(|task| task.runtime).collect(),
             };
-            job.options = OptionsId::at(self.workload.options.len());
-            self.workload.options.push(JobOptions { array: Some(array), ..JobOptions::default() });
+            self.ties.insert(id, Ties { job: id, array: Some(Box::new(array)), ..Ties::default() });
         }
         for task in tasks {
             let runs = &self.entries[task.runs.clone()];
@@ -212,17 +213,13 @@ impl Builder<'_> {
     }
 
     fn set_dependencies(&mut self, id: JobId, dependencies: Dependencies, link: &Link) {
-        let (job, options) = (&mut self.workload.jobs[id], &mut self.workload.options);
-        if job.options == OptionsId(0) {
-            job.options = OptionsId::at(options.len());
-            options.push(JobOptions::default());
-        }
+        let job = &mut self.workload.jobs[id];
         // A job that never became eligible keeps its delay, so that it never runs.
         if job.cancel.is_none_or(|SimTime(cancel)| cancel >= job.submit.0 + i64::from(job.deferred)) {
             job.deferred = 0;
         }
-        options[job.options].dependencies = dependencies;
-        options[job.options].name = link.name.as_deref().map(str::to_owned);
+        let ties = self.ties.entry(id).or_default();
+        (ties.job, ties.dependencies, ties.name) = (id, dependencies, link.name.clone());
     }
 }
 

@@ -3,17 +3,17 @@
 use jiff::tz::TimeZone;
 use sim_core::schedule::State;
 use sim_core::workload::Array;
-use sim_core::{HOUR, Limit, MINUTE, Seconds, SimTime, UserId};
+use sim_core::{HOUR, Limit, Seconds, SimTime, UserId};
 use slurm_formats::InputError;
 use slurm_formats::sbatch;
-use slurm_formats::values::{self, Clock, quoted};
+use slurm_formats::values::{self, Clock};
 
 use super::dates::{Dates, Instant};
 use super::fields::{Cells, Field};
 use super::shape::{self, Shape};
 use super::submit_line::{self, Particulars};
+use super::values::{elapsed, exit_status, in_field, peak_memory, state, time_limit};
 use crate::intern::Interner;
-use crate::table::whole_number;
 use crate::{Allocation, Format, ReadOptions, RowCounts, Strings, Trace, limits};
 
 /// Which job a row belongs to.
@@ -87,6 +87,7 @@ pub struct Collector {
     pub has_shared_ids: bool,
     /// The last job row's ID, which its steps repeat.
     last_id: String,
+    has_decimal_ids: bool,
     shape_text: String,
     damaged: Option<(InputError, u64)>,
     /// Runs whose Elapsed is an hour off their start and end.
@@ -109,6 +110,7 @@ impl Collector {
             links: Vec::new(),
             has_shared_ids: false,
             last_id: String::new(),
+            has_decimal_ids: false,
             shape_text: String::new(),
             damaged: None,
             zone_mismatches: 0,
@@ -118,12 +120,17 @@ impl Collector {
     /// Takes a row; `line` is 0 if unknown. It fails only when the file as a whole is unusable.
     pub fn add(&mut self, cells: &Cells, line: u64) -> Result<(), InputError> {
         let id = if cells[Field::JobId].is_empty() { cells[Field::JobIdRaw] } else { cells[Field::JobId] };
-        if let Some((job, _step)) = id.split_once('.') {
+        let (job, step) = id.split_once('.').map_or((id, None), |(job, step)| (job, Some(step)));
+        // A spreadsheet saves job 1 as `1.0`. sacct leaves these cells empty for step 0.
+        let has_own_cells = || [Field::User, Field::Partition, Field::ReqTres].iter().any(|&it| !cells[it].is_empty());
+        let is_decimal = step == Some("0") && has_own_cells() && (job != self.last_id || self.has_decimal_ids);
+        self.has_decimal_ids |= is_decimal;
+        if step.is_some() && !is_decimal {
             self.rows.leave_out("job steps");
             if let Some(entry) = self.entries.last_mut().filter(|_| job == self.last_id) {
                 entry.peak_memory = entry.peak_memory.max(peak_memory(cells[Field::MaxRss]));
             }
-        } else if let Err(error) = self.add_job(id, cells) {
+        } else if let Err(error) = self.add_job(job, cells) {
             return self.note_damaged(error, line);
         }
         self.rows.read += 1;
@@ -312,73 +319,4 @@ enum Tasks {
 /// sacct ends a long list with `...`; the tasks before that are known.
 fn task_list(list: &str) -> Result<Array, InputError> {
     sbatch::array(if list.contains("...") { list.rsplit_once(',').map_or(list, |(whole, _)| whole) } else { list })
-}
-
-fn in_field(field: Field, mut error: InputError) -> InputError {
-    error.problem = format!("{}: {}", field.name(), error.problem);
-    error
-}
-
-/// A job that is still running counts as one that completes when the history ends.
-fn state(cell: &str) -> State {
-    const STATES: [(&str, State); 9] = [
-        ("CANCEL", State::Cancelled),
-        ("FAILED", State::Failed),
-        ("OUT_OF", State::Failed),
-        ("TIMEOUT", State::Timeout),
-        ("PREEMPT", State::Preempted),
-        ("REQUEUE", State::Requeued),
-        ("NODE_F", State::NodeFail),
-        ("BOOT_F", State::NodeFail),
-        ("DEADLINE", State::Deadline),
-    ];
-    STATES
-        .iter()
-        .find(|(start, _)| values::strip_prefix(cell, start).is_some())
-        .map_or(State::Completed, |&(_, state)| state)
-}
-
-fn exit_status(cell: &str, state: State) -> u8 {
-    let status = || cell.split(':').next().and_then(|status| status.parse().ok()).unwrap_or(1).max(1);
-    if state == State::Failed { status() } else { 0 }
-}
-
-fn seconds(field: Field, cell: &str, unit: Seconds) -> Result<Seconds, InputError> {
-    let not_a_number = || InputError::new(format!("{} is {}", field.name(), quoted(cell)), "write a whole number");
-    limits::check_seconds(field.name(), whole_number(cell).ok_or_else(not_a_number)?.saturating_mul(unit))
-}
-
-fn elapsed(cells: &Cells) -> Result<Option<Seconds>, InputError> {
-    match (cells[Field::ElapsedSeconds], cells[Field::Elapsed]) {
-        ("", "" | "INVALID") => Ok(None),
-        ("", cell) => values::duration(cell).map(Some).map_err(|error| in_field(Field::Elapsed, error)),
-        (cell, _) => seconds(Field::ElapsedSeconds, cell, 1).map(Some),
-    }
-}
-
-fn time_limit(cells: &Cells, elapsed: Seconds, typed: &Particulars) -> Result<Option<Limit>, InputError> {
-    // Backfill may have shortened a job with `--time-min`, and the record shows only the result.
-    let as_typed = || values::time_limit(typed.time).ok().filter(|limit| limit.seconds() != Some(0));
-    let columns = [(Field::Limit, None), (Field::LimitMinutes, Some(MINUTE)), (Field::LimitSeconds, Some(1))];
-    let Some((field, unit)) = columns.into_iter().find(|&(field, _)| !cells[field].is_empty()) else {
-        return Ok(as_typed().or((elapsed > 0).then(|| Limit::of_seconds(elapsed + 1))));
-    };
-    let limit = match (cells[field], unit) {
-        (cell, _) if cell.starts_with("Partition") || cell == "INVALID" => return Ok(None),
-        (cell, _) if values::is_unlimited(cell) || cell == "4294967295" => Limit::UNLIMITED,
-        (cell, None) => values::time_limit(cell).map_err(|error| in_field(field, error))?,
-        (cell, Some(unit)) => Limit::of_seconds(seconds(field, cell, unit)?),
-    };
-    Ok(typed.has_time_min.then(as_typed).flatten().or(Some(limit).filter(|limit| limit.seconds() != Some(0))))
-}
-
-/// MaxRSS in mebibytes. Without a unit it is in bytes.
-fn peak_memory(cell: &str) -> u32 {
-    if cell.is_empty() {
-        return 0;
-    }
-    let in_bytes = cell.parse::<u64>().map(|bytes| bytes.div_ceil(1 << 20)).ok();
-    in_bytes
-        .or_else(|| Some(values::fractional_memory(cell).ok()?.0))
-        .map_or(0, |amount| amount.min(u32::MAX.into()) as u32)
 }

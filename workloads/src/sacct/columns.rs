@@ -4,7 +4,7 @@ use slurm_formats::InputError;
 use slurm_formats::text::Lines;
 
 use super::collect::Collector;
-use super::fields::{ByField, Field, check_present};
+use super::fields::{ByField, FIELDS, Field, check_present};
 use super::mend::Mender;
 use crate::table::{Cells, Layout, Row, Table};
 use crate::{Format, ReadOptions, Trace};
@@ -22,6 +22,7 @@ pub fn read(lines: Lines, layout: Layout, options: &ReadOptions) -> Result<Trace
     let mut collector = Collector::new(options, assumptions);
     collector.has_shared_ids = layout.columns.iter().any(|name| name == "job_id");
     let (mender, width) = (Mender::new(&layout), layout.columns.len());
+    let present: Vec<(usize, usize)> = (0..FIELDS).filter_map(|field| Some((field, columns.0[field]?))).collect();
     let (mut table, mut row) = (Table::new(lines, layout), Row::default());
     while table.read(&mut row)? {
         if row.len() < width && mender.continues_last_cell(&row) {
@@ -32,7 +33,8 @@ pub fn read(lines: Lines, layout: Layout, options: &ReadOptions) -> Result<Trace
             collector.note_damaged(InputError::new(problem, "export it again, or remove the row"), row.line)?;
             continue;
         }
-        let mut cells = ByField(columns.0.map(|column| column.map_or("", |column| row.get(column))));
+        let mut cells = ByField([""; FIELDS]);
+        present.iter().for_each(|&(field, column)| cells.0[field] = row.get(column));
         if is_fixed && drop_cut_ends(&mut cells) {
             collector.rows.adjust("had a value cut to its column's width, which `sacct -P` avoids");
         }

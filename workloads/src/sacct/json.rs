@@ -10,6 +10,7 @@ use slurm_formats::text::{self, Lines};
 
 use super::collect::Collector;
 use super::fields::{ByField, Field};
+use crate::table::whole_number;
 use crate::{Format, ReadOptions, Trace};
 
 pub fn read(lines: Lines, options: &ReadOptions) -> Result<Trace, InputError> {
@@ -131,7 +132,14 @@ struct Tres {
     #[serde(rename = "type")]
     kind: String,
     name: Option<String>,
-    count: Option<i128>,
+    #[serde(default)]
+    count: Value,
+}
+
+impl Tres {
+    fn count(&self) -> Option<i64> {
+        self.count.as_i64().or_else(|| whole_number(&scalar(&self.count))).filter(|&count| count > 0)
+    }
 }
 
 #[derive(Deserialize)]
@@ -193,7 +201,7 @@ impl Job {
         cells[Field::ReqTres] = tres_text(self.tres.requested);
         cells[Field::AllocTres] = tres_text(self.tres.allocated);
         let peaks = self.steps.into_iter().flatten().filter_map(|step| step.tres?.requested?.max).flatten();
-        let peak = peaks.filter(|tres| tres.kind == "mem").filter_map(|tres| tres.count).max();
+        let peak = peaks.filter(|tres| tres.kind == "mem").filter_map(|tres| tres.count()).max();
         cells[Field::MaxRss] = peak.map(|bytes| bytes.to_string()).unwrap_or_default();
         cells
     }
@@ -214,6 +222,7 @@ impl Job {
 fn scalar(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
         Value::Number(number) => number.to_string(),
         Value::Array(values) => values.first().map(scalar).unwrap_or_default(),
         Value::Object(_) if value["infinite"] == true => "UNLIMITED".to_owned(),
@@ -224,9 +233,10 @@ fn scalar(value: &Value) -> String {
 
 fn tres_text(list: Option<Vec<Tres>>) -> String {
     let mut text = String::new();
-    for Tres { kind, name, count } in list.into_iter().flatten().filter(|tres| tres.count > Some(0)) {
-        let name = name.filter(|name| !name.is_empty()).map(|name| format!("/{name}")).unwrap_or_default();
-        write!(text, "{kind}{name}={},", count.unwrap_or_default()).expect("a string takes any text");
+    for tres in list.into_iter().flatten() {
+        let Some(count) = tres.count() else { continue };
+        let name = tres.name.filter(|name| !name.is_empty()).map(|name| format!("/{name}")).unwrap_or_default();
+        write!(text, "{}{name}={count},", tres.kind).expect("a string takes any text");
     }
     text
 }

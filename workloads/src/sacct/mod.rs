@@ -15,6 +15,7 @@ mod opening;
 mod runs;
 pub mod shape;
 mod submit_line;
+mod values;
 
 pub use columns::read as read_table;
 pub use jobcomp::read as read_completion_log;

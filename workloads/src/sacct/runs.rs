@@ -8,7 +8,7 @@ use sim_core::{Limit, MINUTE, Seconds};
 use super::collect::{Eligible, Entry};
 use crate::RowCounts;
 
-/// Added to a run that the scheduler ended, so that the simulated scheduler ends it too.
+/// Added to a preempted run, so that the simulated scheduler preempts it too.
 const UNSEEN_REMAINDER: Seconds = MINUTE;
 
 /// A submission of one job or array task.
@@ -83,9 +83,12 @@ pub fn tasks(entries: &[Entry], first: usize, last_seen: u32, rows: &mut RowCoun
 
 fn runtime(run: &Entry) -> Seconds {
     let elapsed = Seconds::from(run.elapsed);
-    let reached_limit =
-        run.state == State::Timeout && run.limit.and_then(Limit::seconds).is_some_and(|limit| elapsed >= limit);
-    if reached_limit || run.state == State::Preempted { elapsed + UNSEEN_REMAINDER } else { elapsed }
+    match (run.state, run.limit.and_then(Limit::seconds)) {
+        (State::Preempted, _) => elapsed + UNSEEN_REMAINDER,
+        // A job that exits by itself between its limit and the next look at the clock is timed out too.
+        (State::Timeout, Some(limit)) if elapsed == limit => limit + 1,
+        _ => elapsed,
+    }
 }
 
 fn treatment(run: &Entry) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use sim_core::workload::{Client, GresCount, JobOptions};
 use sim_core::{Mib, SimTime};
 use slurm_formats::InputError;
 use slurm_formats::sbatch::{self, Context, Scanner, Submission};
-use slurm_formats::values::{self, Clock, items};
+use slurm_formats::values::{self, Clock, items, quoted};
 
 use super::fields::{Cells, Field};
 use crate::Allocation;
@@ -64,6 +64,8 @@ pub struct Amounts {
     pub nodes: u32,
     pub cpus: u32,
     pub memory: Option<Mib>,
+    /// How far `sacct --units` may have rounded the memory.
+    memory_error: u64,
     pub gres: Vec<GresCount>,
     pub licences: Vec<(String, u64)>,
 }
@@ -98,6 +100,9 @@ impl<'a> Shape<'a> {
         let has_requested_cpus = requested.cpus > 0;
         requested.fill_from(&allocated);
         let (stated_memory, total) = requested_memory(cells[Field::ReqMem])?;
+        if requested.memory.is_none() {
+            requested.memory_error = rounding_error(cells[Field::ReqMem]);
+        }
         requested.memory = requested.memory.or(total).or(stated_memory.map(|memory| memory.total(&requested)));
         if requested.gres.is_empty() {
             requested.gres = gres_per_node(cells[Field::ReqGres], requested.nodes)?;
@@ -153,6 +158,11 @@ impl Amounts {
         gpus_in(&self.gres)
     }
 
+    /// Whether this much memory for each node, CPU or GPU would be recorded as the total that they show.
+    pub fn shows(&self, memory: Memory) -> bool {
+        self.memory.is_some_and(|total| total.0.abs_diff(memory.total(self).0) <= self.memory_error)
+    }
+
     /// Reads a TRES list. The separate columns count only where it is silent, since sacct rounds them.
     fn read(tres: &str, nodes: &str, cpus: &str) -> Result<Self, InputError> {
         let mut amounts = Self { nodes: count(nodes)? as u32, cpus: count(cpus)? as u32, ..Self::default() };
@@ -160,7 +170,7 @@ impl Amounts {
             match name.split_once('/').unwrap_or((name, "")) {
                 ("cpu", _) => amounts.cpus = count(value)? as u32,
                 ("node", _) => amounts.nodes = count(value)? as u32,
-                ("mem", _) => amounts.memory = Some(memory(value)?.0),
+                ("mem", _) => (amounts.memory, amounts.memory_error) = (Some(memory(value)?.0), rounding_error(value)),
                 ("license", name) => amounts.licences.push((name.to_owned(), count(value)?)),
                 // These two record use and cannot be asked for.
                 ("gres", "gpumem" | "gpuutil") => {}
@@ -196,8 +206,9 @@ fn count(cell: &str) -> Result<u64, InputError> {
     let scaled =
         [("K", 1024.0), ("M", 1024.0 * 1024.0)].iter().find_map(|(unit, by)| Some((cell.strip_suffix(unit)?, *by)));
     let (number, factor) = scaled.unwrap_or((if cell.is_empty() { "0" } else { cell }, 1.0));
-    let count = (values::decimal(number)? * factor).round();
-    values::integer::<i32>(&count.to_string()).and_then(|count| values::integer(&count.to_string()))
+    let count = values::decimal(number).ok().map(|number| (number * factor).round());
+    let not_a_count = || InputError::new(format!("{} is not a count", quoted(cell)), "export the row again");
+    count.filter(|count| (0.0..=i32::MAX.into()).contains(count)).map(|count| count as u64).ok_or_else(not_a_count)
 }
 
 /// An amount, and whether it carries the bit by which old releases marked memory per CPU.
@@ -205,6 +216,12 @@ fn memory(text: &str) -> Result<(Mib, bool), InputError> {
     const PER_CPU: u64 = 1 << 31;
     let Mib(amount) = values::fractional_memory(text)?;
     Ok((Mib(amount % PER_CPU), amount >= PER_CPU))
+}
+
+/// The megabytes by which an amount with two decimals, such as `1.86G`, may be off.
+fn rounding_error(text: &str) -> u64 {
+    let unit = text.split_once('.').and_then(|(_, rest)| memory(&format!("1{}", rest.get(2..)?)).ok());
+    unit.map_or(0, |(Mib(unit), _)| if unit > 1 { unit / 200 + 1 } else { 0 })
 }
 
 /// ReqMem is an amount per CPU or node until Slurm 21.08, and a total from then on.

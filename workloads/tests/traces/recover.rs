@@ -24,6 +24,7 @@ fn requests_are_recovered_from_their_records() {
         ),
         ("cpu|9:00|cpu=8,mem=4G,node=1|cpu=8,mem=4G,node=1|sbatch -n2 a", "-p cpu -n 2 -c 4 --mem=4G -t 9"),
         ("cpu|9:00|cpu=3,mem=1500M,node=1|cpu=4,mem=2000M,node=1|", "-p cpu -N 1 -c 3 --mem-per-cpu=500 -t 9"),
+        ("cpu|9:00|cpu=4,mem=2000M,node=1|cpu=4,mem=2000M,node=1|", "-p cpu -N 1 -c 4 --mem-per-cpu=500 -t 9"),
         ("cpu|9:00|cpu=48,mem=4G,node=1|cpu=48,mem=12G,node=3|", "-p cpu -n 48 --mem=4G -t 9"),
         ("cpu|9:00|cpu=2,mem=4000M,node=2|cpu=64,mem=125G,node=2|", "-p cpu -N 2 --exclusive -t 9"),
         (
@@ -113,8 +114,8 @@ fn placed(rows: &[&str]) -> Vec<String> {
 
 #[test]
 fn a_job_that_passed_over_the_first_node_with_room_named_no_count_of_nodes() {
-    let last = |node: &str| placed(&["0 0 2 4 g1", "1 1 50 3 g2", &format!("3 3 50 1 {node}")]).remove(2);
-    assert_eq!([last("g1"), last("g2")], ["-N 1 --gres=gpu:1", "--gres=gpu:1"]);
+    let last = |node: &str| placed(&["0 0 5 4 g1", "1 1 5 4 g2", "2 2 50 4 g3", &format!("8 8 50 1 {node}")]).remove(3);
+    assert_eq!([last("g1"), last("g4")], ["-N 1 --gres=gpu:1", "--gres=gpu:1"]);
 }
 
 #[test]
@@ -123,4 +124,24 @@ fn a_job_that_waited_beside_scattered_gpus_needed_them_on_one_node() {
     let last = |row: &str| placed(&[&crowd[..], &[row]].concat()).remove(4);
     assert_eq!(last("5 5 9 2 g[1-2]"), "-G 2");
     assert!(last("5 20 29 2 g1").ends_with("--gres=gpu:2"));
+}
+
+#[test]
+fn a_default_is_known_after_sacct_has_rounded_it() {
+    let read_as = |memory: &str| jobs(&recovered(&format!("cpu|45:00|cpu=1,mem={memory},node=1||"))).remove(0);
+    assert_eq!([read_as("1.95G"), read_as("1.97G")], ["1 0 60 -p cpu -N 1", "1 0 60 -p cpu -N 1 --mem=2018"]);
+}
+
+#[test]
+fn a_job_that_never_started_wanted_whole_nodes_if_those_like_it_did() {
+    let second_after = |cpus: u32| {
+        let (times, request) = ("2024-03-01T00:00:00|2024-03-01T00:01:00|00:09:00", "cpu=2,node=2");
+        let mut trace = read(&format!(
+            "JobID|Start|Submit|End|Timelimit|ReqTRES|AllocTRES\n\
+             1|2024-03-01T00:00:00|{times}|{request}|cpu={cpus},node=2\n2|None|{times}|{request}|\n"
+        ));
+        trace.recover_requests(&site(CONF));
+        jobs(&trace).remove(1)
+    };
+    assert_eq!([64, 4].map(second_after), ["2 0 540 -N 2 --exclusive -t 9", "2 0 540 -N 2 -t 9"]);
 }

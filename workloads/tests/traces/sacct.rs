@@ -108,7 +108,7 @@ fn unfinished_and_interrupted_jobs_have_a_meaning() {
         (job.submit.0 / 60, job.runtime / 60, job.deferred / 60, job.cancel.map(|SimTime(time)| time / 60))
     };
     let expected = [
-        (0, 31, 0, None),
+        (0, 30, 0, None),
         (1, 30, 0, Some(9)),
         (2, 20, 0, None),
         (3, 30, 0, Some(100)),
@@ -174,4 +174,44 @@ fn a_rare_damaged_row_is_counted_and_many_are_refused() {
     let trace = read(&text.replacen("2024-03-01", "soon", 1));
     assert_eq!((trace.workload.jobs.len(), trace.rows.left_out["damaged"]), (199, 1));
     assert!(refusal(&text.replace("2024-03-01T", "01/03/2024 ")).starts_with("jobs:2: Submit: the date"));
+}
+
+#[test]
+fn an_export_that_went_through_a_spreadsheet_is_the_same() {
+    let run = "2024-03-01T00:00:00|2024-03-01T00:00:00|00:01:00";
+    let rows = format!("1.0|ada|{run}|2.0\n1.0||{run}|2.0\n2.0|bob|{run}|4.0\n");
+    let header = "Job ID|User|Submit|Start|Elapsed|Req CPUS\n";
+    let trace = read(&format!("{header}{rows}{header}"));
+    assert_eq!(jobs(&trace), ["1 0 60 -N 1 -c 2 -t 00:01:01", "2 0 60 -N 1 -c 4 -t 00:01:01"]);
+}
+
+#[test]
+fn counts_in_json_may_be_decimals_or_text() {
+    for count in ["2", "2.0", r#""2""#] {
+        let json = format!(
+            r#"{{"jobs":[{{"job_id":7.0,"time":{{"submission":1709251200.0,"start":1709251200,"end":1709251260,"limit":9}},
+            "tres":{{"requested":[{{"type":"cpu","count":{count}}}]}}}}]}}"#
+        );
+        assert_eq!(jobs(&read(&json)), ["7 0 60 -N 1 -c 2 -t 9"], "{count}");
+    }
+}
+
+#[test]
+fn a_shifted_header_of_fixed_width_still_names_its_columns() {
+    let rule = "----- ------------------- ------------------- -------- -----";
+    let row = "7     2024-03-01T00:00:00 2024-03-01T00:00:00 00:01:00     2";
+    let trace = read(&format!("JobID\u{a0}Submit Start Elapsed NCPUS\n{rule}\n{row}\n"));
+    assert_eq!(jobs(&trace), ["7 0 60 -N 1 -c 2 -t 00:01:01"]);
+}
+
+#[test]
+fn a_job_that_another_cluster_took_counts_as_cancelled() {
+    let trace = read(&export(&["1 0 0 - 5 REVOKED"]));
+    assert_eq!(trace.history().unwrap().records[0].state, State::Cancelled);
+}
+
+#[test]
+fn a_job_that_timed_out_runs_as_long_as_it_did_and_past_its_limit() {
+    let trace = read(&export(&["1 0 0 0 30 TIMEOUT", "2 0 0 0 31 TIMEOUT"]));
+    assert_eq!([0, 1].map(|job| trace.workload.jobs[job].runtime), [30 * 60 + 1, 31 * 60]);
 }
