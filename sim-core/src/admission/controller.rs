@@ -21,7 +21,7 @@ pub(super) struct Controller {
     nodes_by_name: FxHashMap<String, NodeId>,
     features: Option<Features>,
     directory: Option<Directory>,
-    totals: Vec<Totals>,
+    totals: FxHashMap<PartitionId, Totals>,
     /// The outcome of the fit test of each shape.
     fits: FxHashMap<ShapeId, Result<(), Stage>>,
 }
@@ -63,7 +63,7 @@ impl Controller {
         let (partitions, first) = partitions::resolve(site, &job.options.partitions)?;
         let directory = self.directory.get_or_insert_with(|| Directory::new(&site.accounting));
         let identity = directory.identify(site, user, &job.options, &partitions, first)?;
-        let totals = self.totals(site);
+        let totals = self.totals(site, &partitions);
         Gate { site, totals, partitions: &partitions, first, identity: &identity, required: required.as_ref() }
             .check(&mut job)?;
 
@@ -121,7 +121,7 @@ impl Controller {
         };
         let resources = &options.resources;
         let choice = |&partition: &PartitionId| {
-            let totals = self.totals(site)[partition];
+            let totals = self.totals(site, &[partition])[&partition];
             let (demand, memory_limit) = defaults::demand(site, resources, &record, partition, totals);
             let mut shape_with = |mut demand: Demand, constraint: Option<&Constraint>| {
                 if let Some(constraint) = constraint {
@@ -147,9 +147,10 @@ impl Controller {
         self.features.get_or_insert_with(|| Features::new(site))
     }
 
-    fn totals(&mut self, site: &Site) -> &[Totals] {
-        if self.totals.len() != site.partitions.len() {
-            self.totals = site.partitions.iter().map(|partition| Totals::of(site, partition)).collect();
+    /// The known totals, which include those of these partitions.
+    fn totals(&mut self, site: &Site, partitions: &[PartitionId]) -> &FxHashMap<PartitionId, Totals> {
+        for &id in partitions {
+            self.totals.entry(id).or_insert_with(|| Totals::of(site, &site.partitions[id]));
         }
         &self.totals
     }

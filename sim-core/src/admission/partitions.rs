@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashMap;
+
 use super::identity::Identity;
 use super::{Breach, Cause, JobDescription, Refusal, SubmitError};
 use crate::site::{Enforce, Partition, PartitionState, QosFlags};
@@ -141,7 +143,7 @@ fn check_qos_limits(
 /// The checks of a job against all its partitions at submission.
 pub(super) struct Gate<'a> {
     pub site: &'a Site,
-    pub totals: &'a [Totals],
+    pub totals: &'a FxHashMap<PartitionId, Totals>,
     pub partitions: &'a [PartitionId],
     pub first: PartitionId,
     pub identity: &'a Identity<'a>,
@@ -181,7 +183,7 @@ impl Gate<'_> {
 
     fn check_one(&self, id: PartitionId, asked: &Asked, time_limit: Option<Limit>) -> Result<(), Breach> {
         let (site, partition) = (self.site, &self.site.partitions[id]);
-        check_size(partition, self.totals[id], asked)?;
+        check_size(partition, self.totals[&id], asked)?;
         if self.required.is_some_and(|required| !required.is_subset(&partition.nodes)) {
             return Err(Breach::NodesOutside);
         }

@@ -88,13 +88,6 @@ pub struct Shortfall {
     pub topology: Option<TopologyProblem>,
 }
 
-impl Shortfall {
-    /// The nodes that this obstacle ruled out.
-    pub fn nodes_short_of(&self, obstacle: Obstacle) -> u32 {
-        self.obstacles[obstacle as usize]
-    }
-}
-
 /// The step at which an attempt failed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {

@@ -250,11 +250,6 @@ impl NodeUsage {
         self.usable_cores.saturating_sub(self.busy_cores).into()
     }
 
-    /// The memory that jobs hold.
-    pub fn memory_in_use(&self) -> Mib {
-        self.memory
-    }
-
     pub(super) fn job_count(&self) -> u32 {
         self.jobs
     }

@@ -135,7 +135,8 @@ impl Controller<'_> {
             self.journal.schedule.cut_short |= held_up && job.queued;
         }
         let mut schedule = self.journal.schedule;
-        schedule.records.sort_by_key(|record| (record.job, record.task));
+        let is_last = |record: &Record| record.state != State::Requeued;
+        schedule.records.sort_unstable_by_key(|record| (record.job, record.task, is_last(record), record.end));
         schedule.reason_changes.sort_unstable_by_key(|change| (change.time, change.job, change.task));
         schedule.pending_seconds = self.journal.pending_seconds.into_iter().collect();
         schedule.pending_seconds.sort_unstable();

@@ -174,7 +174,7 @@ impl Rehearsal<'_> {
 
     fn slip(&self, record: &Record, schedule: &Schedule) -> Option<Slip> {
         let replayed = record.run().and_then(|run| {
-            let shares = &schedule.placements[run.placement? as usize].shares;
+            let shares = schedule.placements.get(run.placement?).shares;
             Some((run.start, NodeSet::of(self.site.nodes.len(), shares.iter().map(|share| share.node))))
         });
         let recorded = self.fates[record.job].run.as_ref();
