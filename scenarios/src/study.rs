@@ -1,5 +1,6 @@
 //! A scenario's files, read once, and the cases that its variants make of them.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use sim_core::Site;
@@ -40,7 +41,9 @@ impl Scenario {
     /// The jobs after the `workload.*` settings. This needs no cluster.
     pub fn trace_alone(&self) -> Result<Trace, InputError> {
         let transforms = self.choices(&Variant::default())?.transforms;
-        Ok(transforms.apply(&self.read_trace(None)?)?.into_owned())
+        let trace = self.read_trace(None)?;
+        let Cow::Owned(changed) = transforms.apply(&trace)? else { return Ok(trace) };
+        Ok(changed)
     }
 
     fn read_trace(&self, files: Option<&SiteFiles>) -> Result<Trace, InputError> {

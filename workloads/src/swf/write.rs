@@ -33,7 +33,8 @@ pub fn write(out: impl Write, trace: &Trace, result: Option<(&Site, &Schedule)>)
         let account = workload.options[job.options].account.as_deref().map(|name| accounts.number(name) + 1);
         write!(out, "{number}")?;
         for field in row.fields(job, sizes[job.options], users[job.user], account) {
-            write!(out, " {field}")?;
+            out.write_all(b" ")?;
+            out.write_all(itoa::Buffer::new().format(field).as_bytes())?;
         }
         writeln!(out)?;
     }
