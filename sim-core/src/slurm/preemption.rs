@@ -12,6 +12,8 @@ use crate::{NodeSet, Seconds};
 pub(super) struct Takeover {
     pub nodes: NodeSet,
     pub victims: Vec<JobKey>,
+    /// The nodes of each earlier round. Slurm tries a start on those alone, which may need no victim after all.
+    pub earlier_choices: Vec<NodeSet>,
 }
 
 impl Controller<'_> {
@@ -144,6 +146,7 @@ impl Controller<'_> {
         let nodes = self.with_nodes_of(&prey, field);
         let known = prey.len();
         prey.retain(|&key| self.preempt_action(self.jobs[key].way()) != PreemptAction::Suspend);
+        let mut earlier_choices = Vec::new();
         for round in 0.. {
             let (last, trial) = self.release_until_it_fits(entry, field, &nodes, &prey)?;
             let overlap = |key: &JobKey| {
@@ -160,13 +163,14 @@ impl Controller<'_> {
                     overlap(key) > 0 || short_of_licences && shares_a_licence(&self.jobs[entry.job], &self.jobs[*key])
                 };
                 let victims: Vec<JobKey> = prey[..=last].iter().copied().filter(is_needed).collect();
-                return Some(Takeover { nodes: trial.nodes, victims });
+                return Some(Takeover { nodes: trial.nodes, victims, earlier_choices });
             }
             // The victim that made the difference goes first, so that the next round may need fewer.
             prey[..=last].rotate_right(1);
             if !self.site.preemption.strict_order {
                 prey[1..=last].sort_by_cached_key(|key| std::cmp::Reverse(overlap(key)));
             }
+            earlier_choices.push(trial.nodes);
         }
         None
     }

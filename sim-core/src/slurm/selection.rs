@@ -74,9 +74,15 @@ impl Controller<'_> {
     ) -> Result<JobKey, Failure> {
         let field = self.field(entry, conditions)?;
         let short_of_licences = self.lacks_licences(entry, self.now, conditions.time_limit);
-        let placed = if short_of_licences { Err(Shortfall::default()) } else { self.place(entry, &field) };
+        let placed =
+            if short_of_licences { Err(Shortfall::default()) } else { self.place(entry, &field, field.open.clone()) };
         let placed = placed.or_else(|shortfall| {
             self.place_over_suspendable_jobs(entry, &field).filter(|_| !short_of_licences).ok_or(shortfall)
+        });
+        let plan = placed.is_err().then(|| self.plan_preemption(entry, &field, short_of_licences)).flatten();
+        let placed = placed.or_else(|shortfall| {
+            let mut choices = plan.iter().flat_map(|plan| &plan.earlier_choices).filter(|_| !short_of_licences);
+            choices.find_map(|nodes| self.place(entry, &field, nodes.and(&field.open)).ok()).ok_or(shortfall)
         });
         let shortfall = match placed {
             Ok(placement) => {
@@ -90,7 +96,6 @@ impl Controller<'_> {
             }
             Err(shortfall) => shortfall,
         };
-        let plan = self.plan_preemption(entry, &field, short_of_licences);
         let rejection = match &plan {
             Some(plan) => {
                 Rejection { failure: Failure::Busy, reason: Reason::Resources, possible: Some(plan.nodes.clone()) }
@@ -212,10 +217,10 @@ impl Controller<'_> {
         self.has_come(since + patience.unwrap_or(longest).min(longest))
     }
 
-    fn place(&mut self, entry: &Entry, field: &Field) -> Result<Placement, Shortfall> {
+    fn place(&mut self, entry: &Entry, field: &Field, nodes: NodeSet) -> Result<Placement, Shortfall> {
         let waived = self.switches_are_waived(entry.job);
         self.imagine_as_they_are(&field.access);
-        let nodes = self.worth_a_look(field.shape, field.open.clone(), None);
+        let nodes = self.worth_a_look(field.shape, nodes, None);
         // A topology must be asked why it fails, and a failed trial may leave notes for those of preemption.
         let must_run = self.site.topology != Topology::Flat || self.matcher.shape(field.shape).remembers_trials;
         if !must_run && !self.might_hold(field.shape, &nodes, None) {
