@@ -52,6 +52,10 @@ pub(super) fn read(text: &str, file: &Path, saved: &mut Saved) -> Result<bool, I
     while let Some((line, origin)) = lines.next() {
         let rule = lines.next_if(|(next, _)| next.chars().all(|c| c == '-' || c == ' ')).map(|(rule, _)| rule);
         match (Table::new(line, rule), &mut table) {
+            (Some(next), _) if next.hides_users() => {
+                let problem = "the table of associations has no User column, so users' rows look like their accounts'";
+                return Err(origin.error(problem, "save it again with User among the columns"));
+            }
             (Some(next), _) => table = Some(next),
             (None, Some(table)) if !is_command(line) && !is_total(line) => {
                 saved.push_row(table.kind, table.row(line, &origin).map_err(|error| origin.blame(error))?, &origin)?;
@@ -146,6 +150,13 @@ impl Table {
         };
         let is_indented = separator.is_some() || titles.iter().any(|title| title.starts_with("Account "));
         Some(Self { kind, cells, columns, is_indented, ancestors: Vec::new() })
+    }
+
+    fn hides_users(&self) -> bool {
+        let is_setting = |column: &String| !is_any_of(column, &NAMING) && self.kind.key(column).is_some();
+        self.kind == Kind::Associations
+            && !self.columns.iter().any(|column| column.eq_ignore_ascii_case("User"))
+            && self.columns.iter().any(is_setting)
     }
 
     /// The cells that matter, under their columns' names, with the parent that the indentation shows.

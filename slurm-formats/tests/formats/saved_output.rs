@@ -181,6 +181,7 @@ fn what_cannot_be_read_or_known_is_named() {
         &with_database(&["sacctmgr-assoc.txt"]).assumptions.join("\n"),
         &["under root", "physics", "default", "u1"],
     );
+    assert_mentions(&refusal("", "Account|Share\nphysics|5\nphysics|1"), &["no User column", "save it again"]);
     assert_mentions(&refusal("", "Cluster|Account|User\na|x|\nb|y|"), &["several clusters", "ClusterName"]);
     assert_eq!(site("ClusterName=b", "Cluster|Account|User\na|x|\nb|y|").accounting.associations[2].account, "y");
 }
