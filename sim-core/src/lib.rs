@@ -18,6 +18,7 @@ pub mod run;
 pub mod schedule;
 pub mod site;
 pub mod slurm;
+mod trail;
 mod units;
 pub mod workload;
 

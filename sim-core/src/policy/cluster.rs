@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::machine::{Accepted, ClassId, FOR_EVER, Hold, Place, Resources, Search};
 use super::nodes::{Nodes, Supply};
-use super::releases::{Mark, Releases};
 use super::requests::{Requests, Way, size_from};
 use crate::admission::Refusal;
 use crate::matcher::{Matcher, Placement, ShapeId};
 use crate::metrics::Span;
 use crate::run::RunError;
+use crate::trail::{Mark, Trail};
 use crate::{JobId, Seconds, SimTime, Site, Workload};
 
 /// What is known of whether a class fits now.
@@ -28,7 +28,8 @@ pub(super) struct Cluster<'a> {
     pub requests: Requests<'a>,
     pub nodes: Nodes,
     known: Vec<Known>,
-    releases: Releases,
+    /// What was lately given back. A request that did not fit can only fit through one of these.
+    releases: Trail,
     /// How many reservations start at each later time.
     reserved: BTreeMap<SimTime, u32>,
     changes: u64,
@@ -38,7 +39,7 @@ impl<'a> Cluster<'a> {
     pub fn new(site: &'a Site, workload: &'a Workload) -> Result<Self, RunError> {
         let nodes = Nodes::new(Matcher::new(site));
         let requests = Requests::new(site, workload, &nodes.matcher)?;
-        let (releases, reserved) = (Releases::new(site.nodes.len()), BTreeMap::new());
+        let (releases, reserved) = (Trail::new(site.nodes.len()), BTreeMap::new());
         Ok(Self { site, requests, nodes, known: Vec::new(), releases, reserved, changes: 0 })
     }
 

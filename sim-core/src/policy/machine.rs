@@ -2,13 +2,13 @@
 
 use super::cluster::Cluster;
 use super::pool::Pool;
-use super::releases::Mark;
 use crate::admission::Refusal;
 use crate::ids::id;
 use crate::matcher::Placement;
 use crate::metrics::Span;
 use crate::reason::Reason;
 use crate::run::RunError;
+use crate::trail::Mark;
 use crate::{AssocId, JobId, Limit, Mib, PartitionId, QosId, Seconds, SimTime};
 
 id!(

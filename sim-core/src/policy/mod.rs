@@ -16,7 +16,6 @@ mod openings;
 mod order;
 mod pool;
 mod queue;
-mod releases;
 mod requests;
 mod reservations;
 mod scene;

@@ -1,9 +1,9 @@
 //! Where room has lately opened on a pool, width by width. A reservation can only move into one of these places.
 
 use super::machine::ClassId;
-use super::releases::Mark;
 use crate::Seconds;
 use crate::metrics::Span;
+use crate::trail::Mark;
 
 /// Processors were freed, and made room for a width at some moment where it had none.
 pub(super) struct Opening {

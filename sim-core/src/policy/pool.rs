@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::machine::{Accepted, ClassId, FOR_EVER, Hold, Resources, Search, Size};
 use super::openings::{Opening, Openings};
-use super::releases::Mark;
 use super::timeline::{Surroundings, Timeline};
 use crate::admission::{Refusal, SubmitError};
 use crate::metrics::Span;
 use crate::run::RunError;
 use crate::site::Node;
+use crate::trail::Mark;
 use crate::{JobId, Limit, Seconds, SimTime, Site, Workload};
 
 /// No slurm.conf can give a node this name.

@@ -3,9 +3,9 @@
 use super::Ticket;
 use super::machine::{ClassId, FOR_EVER, Resources};
 use super::order::{Judge, Order, Rank};
-use super::releases::Mark;
 use super::tournament::Tournament;
 use crate::SimTime;
+use crate::trail::Mark;
 
 /// Up to so many jobs are quicker to look through than to sort into classes.
 const MOST_LOOSE: usize = 32;

@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 
 use super::job::{JobKey, Stay};
 use super::node_times::NodeTimes;
-use super::trail::Trail;
 use crate::matcher::{Matcher, NodeUsage, Spare};
 use crate::site::InitialState;
+use crate::trail::Trail;
 use crate::{NodeId, NodeSet, SimTime, Site, UserId};
 
 /// A job on nodes, ordered as estimates release jobs.
@@ -51,6 +51,7 @@ pub(super) struct Cluster {
     pub spans: Vec<(NodeId, NodeId)>,
     /// When each node's last job ends.
     pub last_ends: NodeTimes,
+    /// The nodes that jobs have lately come to or left.
     pub trail: Trail,
     /// Counts the jobs that have come and gone.
     pub changes: u64,
@@ -186,7 +187,7 @@ impl Cluster {
         self.spare[node] = matcher.spare(node, &self.usage[node]);
         self.last_ends.set(node, self.empties(node).or(Some(SimTime(i64::MIN))));
         self.changed.insert(node);
-        self.trail.push(node);
+        self.trail.add(node);
     }
 
     /// When the last of a node's jobs is expected to end.

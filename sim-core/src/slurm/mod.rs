@@ -32,7 +32,6 @@ mod selection;
 mod shortcut;
 mod submission;
 mod timers;
-mod trail;
 pub(crate) mod tres;
 mod vision;
 mod warm_start;

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::cluster::{Cluster, Resident};
 use super::node_times::{FEW, NodeTimes};
 use crate::matcher::{Floor, Matcher, ShapeId};
+use crate::trail::Mark;
 use crate::{NodeId, NodeSet, SimTime};
 
 /// Past so many nodes' times over all floors, the outlook starts afresh.
@@ -25,12 +26,12 @@ pub(super) struct Outlook {
 pub(super) struct Readiness {
     floor: Floor,
     /// How much of the cluster's trail of changes it has seen.
-    seen: Option<u64>,
+    seen: Option<Mark>,
     /// The nodes that reach it as they are.
     pub now: NodeSet,
     pub times: NodeTimes,
     /// On a large cluster, the nodes that reach it by some times, each with how much of the trail it has seen.
-    by_time: FxHashMap<SimTime, (Option<u64>, NodeSet)>,
+    by_time: FxHashMap<SimTime, (Option<Mark>, NodeSet)>,
 }
 
 impl Outlook {
@@ -40,7 +41,7 @@ impl Outlook {
         let known = self.by_shape.get(shape.index()).copied().flatten();
         let position = known.unwrap_or_else(|| self.admit(shape, matcher.shape(shape).floor, cluster.usage.len()));
         let readiness = &mut self.readiness[position as usize];
-        if readiness.seen != Some(cluster.trail.len()) {
+        if readiness.seen != Some(cluster.trail.mark()) {
             readiness.catch_up(matcher, cluster);
         }
         readiness
@@ -69,7 +70,7 @@ impl Outlook {
 
 impl Readiness {
     fn catch_up(&mut self, matcher: &Matcher, cluster: &Cluster) {
-        match self.seen.replace(cluster.trail.len()).and_then(|seen| cluster.trail.since(seen)) {
+        match self.seen.replace(cluster.trail.mark()).and_then(|seen| cluster.trail.since(seen)) {
             Some(nodes) => nodes.iter().for_each(|&node| self.review(node, matcher, cluster)),
             None => (0..cluster.usage.len()).for_each(|node| self.review(NodeId::at(node), matcher, cluster)),
         }

@@ -1,13 +1,13 @@
-//! What was lately given back. A request that did not fit can only fit through one of these.
+//! The nodes that have lately changed, in order, so that what was worked out earlier can catch up.
 
 use crate::NodeId;
 
 /// A place in the log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Mark(usize);
+pub(crate) struct Mark(usize);
 
 impl Mark {
-    /// The place after one more release.
+    /// The place after one more entry.
     #[inline]
     pub fn next(self) -> Self {
         Self(self.0 + 1)
@@ -15,13 +15,13 @@ impl Mark {
 }
 
 /// A log of nodes that forgets what is so far back that going through it would save nothing.
-pub(super) struct Releases {
+pub(crate) struct Trail {
     entries: Vec<NodeId>,
     forgotten: usize,
     depth: usize,
 }
 
-impl Releases {
+impl Trail {
     pub fn new(depth: usize) -> Self {
         Self { entries: Vec::new(), forgotten: 0, depth }
     }
