@@ -163,7 +163,7 @@ impl Prober {
     }
 
     fn nodes_of(&self, grant: &Grant) -> NodeSet {
-        NodeSet::of(self.idle.len(), grant.placement.shares.iter().map(|share| share.node))
+        grant.placement.nodes(self.idle.len())
     }
 
     /// Describes a placement that a run gave the workload's first job.

@@ -224,6 +224,12 @@ impl Job<'_> {
         self.size.max_nodes == 1 && self.cluster.release.one_node_takes_first_fit && !has_strategy
     }
 
+    /// Whether it counts some generic resource over all its nodes.
+    #[inline]
+    pub fn counts_devices(&self) -> bool {
+        self.gres.iter().any(|need| need.request.per_job > 0)
+    }
+
     /// Whether `--overcommit` sizes the job for one task on each node.
     pub fn has_one_task_per_node(&self) -> bool {
         let counts_by_task = self.demand.origins.cpus_per_task == Origin::Typed

@@ -62,6 +62,11 @@ impl Amounts {
 }
 
 impl Placement {
+    /// Its nodes, in a cluster of this size.
+    pub fn nodes(&self, cluster_size: usize) -> NodeSet {
+        NodeSet::of(cluster_size, self.shares.iter().map(|share| share.node))
+    }
+
     /// Node by node, what `scontrol -d show job` lists.
     pub fn layout(&self, site: &Site) -> Vec<NodeLayout> {
         // It stops at the last node on which the job has a core.

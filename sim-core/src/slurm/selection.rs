@@ -89,7 +89,7 @@ impl Controller<'_> {
                 let amounts = self.matcher.amounts(&placement);
                 self.note_trial(entry.job, amounts.cpus, None);
                 self.note_size(entry.job, true);
-                let nodes = || NodeSet::of(self.site.nodes.len(), placement.shares.iter().map(|share| share.node));
+                let nodes = || placement.nodes(self.site.nodes.len());
                 let nodes = self.counts_distinct_nodes(entry).then(nodes);
                 self.check_late_limits(entry, &amounts, nodes.as_ref(), conditions.time_limit)?;
                 return Ok(self.launch(entry, placement, conditions.time_limit, pass, self.now));

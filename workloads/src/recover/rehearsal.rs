@@ -173,10 +173,9 @@ impl Rehearsal<'_> {
     }
 
     fn slip(&self, record: &Record, schedule: &Schedule) -> Option<Slip> {
-        let replayed = record.run().and_then(|run| {
-            let shares = schedule.placements.get(run.placement?).shares;
-            Some((run.start, NodeSet::of(self.site.nodes.len(), shares.iter().map(|share| share.node))))
-        });
+        let replayed = record
+            .run()
+            .and_then(|run| Some((run.start, schedule.placements.get(run.placement?).nodes(self.site.nodes.len()))));
         let recorded = self.fates[record.job].run.as_ref();
         if replayed.as_ref().zip(recorded).is_some_and(|(a, b)| (a.0 - b.0).abs() <= TOLERANCE && a.1 == b.1) {
             return None;

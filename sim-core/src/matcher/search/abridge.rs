@@ -10,8 +10,7 @@ impl<'a> Search<'a> {
     /// The idle nodes, if the search takes nodes from the start of runs and treats like ones alike.
     fn abridgeable(&self) -> Option<&'a NodeSet> {
         let job = self.job;
-        let counts_devices = job.gres.iter().any(|need| need.request.per_job > 0);
-        let is_plain = self.by_weight_alone && job.demand.nodes.required.is_none() && !counts_devices;
+        let is_plain = self.by_weight_alone && job.demand.nodes.required.is_none() && !job.counts_devices();
         self.attempt.idle.filter(|_| is_plain && self.takes_runs())
     }
 

@@ -30,7 +30,7 @@ impl Budget {
     #[inline]
     pub fn new(job: &Job<'_>, min_nodes: u32, wanted_nodes: u32, max_nodes: u32) -> Self {
         let size = job.size;
-        let counts_devices = job.gres.iter().any(|need| need.request.per_job > 0);
+        let counts_devices = job.counts_devices();
         let wanted = i64::from(if counts_devices { min_nodes.min(wanted_nodes) } else { min_nodes.max(wanted_nodes) });
         let for_gpus = i64::from(job.terms.gpu_cpus_per_node).saturating_mul(wanted).max(job.terms.gpu_cpus.into());
         let allowance = for_gpus.max(size.min_cpus.into());

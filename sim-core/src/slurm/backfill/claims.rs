@@ -30,10 +30,7 @@ impl Controller<'_> {
         let mut limit = job.time_limit.filter(|_| !flexible).unwrap_or(turn.longest);
         if flexible && !turn.never_claims {
             let nodes = self.nodes_of(key);
-            let claims = cycle
-                .table
-                .conflicts(&nodes, &[], self.now, self.now + limit.or_a_year())
-                .filter(|&begin| begin != self.now);
+            let claims = cycle.table.conflicts(&nodes, &[], self.now, self.now + limit.or_a_year());
             let obstacles = claims.filter(|&begin| begin > self.now).chain(self.first_reservation_against(job));
             let room = obstacles.min().map_or(Limit::UNLIMITED, |begin| Limit::of_minutes((begin - self.now) / MINUTE));
             limit = limit.min(room).max(job.time_min().unwrap_or(Limit::of_seconds(0)));
@@ -44,7 +41,7 @@ impl Controller<'_> {
     }
 
     fn nodes_of(&self, key: JobKey) -> NodeSet {
-        NodeSet::of(self.site.nodes.len(), self.jobs[key].running().placement.shares.iter().map(|share| share.node))
+        self.jobs[key].running().placement.nodes(self.site.nodes.len())
     }
 
     /// Enters a running job that holds whole nodes for good, or licences, in the table.

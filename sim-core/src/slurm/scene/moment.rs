@@ -147,7 +147,7 @@ impl Controller<'_> {
             .cloned()
             .or_else(|| self.matcher.place(&Attempt::new(entry.shape, &suitable), &self.cluster.empty).ok())?;
         let job = &self.jobs[entry.job];
-        let nodes = NodeSet::of(self.site.nodes.len(), placement.shares.iter().map(|share| share.node));
+        let nodes = placement.nodes(self.site.nodes.len());
         let tres = self.tres.of(&self.matcher.amounts(&placement), &job.licences, entry.partition);
         let time_limit =
             job.time_limit.or(self.site.partitions[entry.partition].default_time).unwrap_or(Limit::UNLIMITED);
