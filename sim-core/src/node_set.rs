@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use crate::NodeId;
 
 const BITS: usize = u64::BITS as usize;
@@ -138,12 +140,6 @@ impl NodeSet {
         self.first_from(0)
     }
 
-    /// False only if it has no member from `first` through `last`.
-    #[inline]
-    pub(crate) fn has_any_around(&self, first: NodeId, last: NodeId) -> bool {
-        self.words()[first.index() / BITS..=last.index() / BITS].iter().any(|&word| word != 0)
-    }
-
     /// The first member at or after a position.
     #[inline]
     pub fn first_from(&self, position: usize) -> Option<NodeId> {
@@ -249,6 +245,51 @@ impl NodeSet {
 impl fmt::Debug for NodeSet {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_set().entries(self.iter().map(NodeId::index)).finish()
+    }
+}
+
+/// The words of a set that have members, with their positions. A job has few of a large cluster's nodes.
+#[derive(Default)]
+pub(crate) struct Footprint(SmallVec<[(usize, u64); 2]>);
+
+impl Footprint {
+    #[inline]
+    pub fn of(nodes: &NodeSet) -> Self {
+        let mut words = SmallVec::new();
+        for (position, &word) in nodes.words().iter().enumerate().filter(|&(_, &word)| word != 0) {
+            words.push((position, word));
+        }
+        Self(words)
+    }
+
+    #[inline]
+    pub fn words(&self) -> &[(usize, u64)] {
+        &self.0
+    }
+
+    #[inline]
+    pub fn add_to(&self, nodes: &mut NodeSet) {
+        self.0.iter().for_each(|&(position, word)| nodes.words_mut()[position] |= word);
+    }
+
+    #[inline]
+    pub fn overlaps(&self, nodes: &NodeSet) -> bool {
+        self.0.iter().any(|&(position, word)| nodes.words()[position] & word != 0)
+    }
+}
+
+impl FromIterator<NodeId> for Footprint {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = NodeId>>(nodes: I) -> Self {
+        let mut words: SmallVec<[(usize, u64); 2]> = SmallVec::new();
+        for node in nodes {
+            let (position, bit) = (node.index() / BITS, 1 << (node.index() % BITS));
+            match words.last_mut() {
+                Some((last, word)) if *last == position => *word |= bit,
+                _ => words.push((position, bit)),
+            }
+        }
+        Self(words)
     }
 }
 

@@ -119,7 +119,7 @@ fn random_sites_keep_the_invariants() {
 
 #[test]
 fn crowded_sites_keep_the_invariants() {
-    try_seeds("crowd", "0..12", |seed, folder| {
+    try_seeds("crowd", "0..18", |seed, folder| {
         crowd::write(seed, folder);
         check(folder, [&[][..], &[], &[], &[], &[("slurm_version", "24.11")]][seed as usize % 5])
     });

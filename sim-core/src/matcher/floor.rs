@@ -69,6 +69,17 @@ impl Floor {
         }
     }
 
+    /// Whether every node that reaches the other floor reaches this one.
+    #[inline]
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.cpus <= other.cpus
+            && self.threads >= other.threads
+            && self.gpus <= other.gpus
+            && self.memory <= other.memory
+            && self.all_cores <= other.all_cores
+            && self.all_memory <= other.all_memory
+    }
+
     /// Its CPUs and GPUs.
     pub(super) fn amounts(&self) -> (u32, u32) {
         (self.cpus, self.gpus)

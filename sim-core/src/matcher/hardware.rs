@@ -15,7 +15,7 @@ use crate::{Mib, NodeId, NodeSet, Site};
 pub(super) struct Cluster {
     pub classes: Vec<Class>,
     pub nodes: Vec<NodeFacts>,
-    /// The nodes with the hardware and the weight of the one before.
+    /// The nodes with the hardware, the weight and the switches of the one before.
     pub like_previous: NodeSet,
     pub least_weight: u32,
     /// TRES names of generic resources, with and without type.
@@ -36,13 +36,15 @@ pub(super) struct NodeFacts {
     pub class: u32,
     pub weight: u32,
     pub line: u32,
+    /// The same for neighbours beneath the same switches.
+    stretch: u32,
 }
 
 impl NodeFacts {
     /// Whether a search treats the two alike while they are idle.
     #[inline]
     pub fn is_like(self, other: Self) -> bool {
-        (self.class, self.weight) == (other.class, other.weight)
+        (self.class, self.weight, self.stretch) == (other.class, other.weight, other.stretch)
     }
 }
 
@@ -98,7 +100,7 @@ impl Cluster {
     pub fn new(site: &Site) -> Self {
         let mut gres_names: Vec<String> = site.gres_types.iter().map(|name| tres_name(name, None)).collect();
         let mut classes: Vec<Class> = Vec::new();
-        let mut known = FxHashMap::default();
+        let (mut known, network, mut stretch) = (FxHashMap::default(), Network::new(site), 0);
         let mut nodes: Vec<NodeFacts> = Vec::with_capacity(site.nodes.len());
         for (id, node) in site.each_node() {
             let processors = (node.boards, node.sockets, node.cores_per_socket, node.threads_per_core, node.cpus);
@@ -108,7 +110,8 @@ impl Cluster {
                 classes.len() - 1
             });
             classes[class].members.insert(id);
-            nodes.push(NodeFacts { class: class as u32, weight: node.weight, line: node.line });
+            stretch += u32::from(network.parts_before(id));
+            nodes.push(NodeFacts { class: class as u32, weight: node.weight, line: node.line, stretch });
         }
         let alike = |&node: &usize| nodes[node].is_like(nodes[node - 1]);
         Self {
@@ -118,7 +121,7 @@ impl Cluster {
             nodes,
             gpu_name: gres_names.iter().position(|name| name == "gres/gpu").map(|position| position as u32),
             gres_names,
-            network: Network::new(site),
+            network,
             selection: site.selection.clone(),
             release: site.release.behaviours(),
             gang: site.preemption.gang,

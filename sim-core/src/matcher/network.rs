@@ -52,6 +52,11 @@ impl Network {
             _ => Self::Flat,
         }
     }
+
+    /// Whether a node is beneath other switches than the one before it.
+    pub fn parts_before(&self, node: NodeId) -> bool {
+        matches!(self, Self::Tree(tree) if node.index() > 0 && tree.above[node] != tree.above[node.index() - 1])
+    }
 }
 
 impl Tree {

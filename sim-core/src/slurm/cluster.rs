@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::job::{JobKey, Stay};
 use super::node_times::NodeTimes;
 use crate::matcher::{Matcher, NodeUsage, Spare};
+use crate::node_set::Footprint;
 use crate::site::InitialState;
 use crate::trail::Trail;
 use crate::{NodeId, NodeSet, SimTime, Site, UserId};
@@ -47,14 +48,16 @@ pub(super) struct Cluster {
     /// Each node's jobs in the order of their ends.
     pub residents: Vec<SmallVec<[Resident; 1]>>,
     pub by_end: BTreeSet<Running>,
-    /// By job, its first and its last node.
-    pub spans: Vec<(NodeId, NodeId)>,
+    /// By job, its nodes.
+    pub footprints: Vec<Footprint>,
     /// When each node's last job ends.
     pub last_ends: NodeTimes,
     /// The nodes that jobs have lately come to or left.
     pub trail: Trail,
     /// Counts the jobs that have come and gone.
     pub changes: u64,
+    /// Counts those that have gone.
+    pub departures: u64,
     /// Nodes that take new jobs.
     pub available: NodeSet,
     pub down: NodeSet,
@@ -95,9 +98,10 @@ impl Cluster {
             residents: vec![SmallVec::new(); site.nodes.len()],
             by_end: BTreeSet::new(),
             trail: Trail::new(site.nodes.len()),
-            spans: Vec::new(),
+            footprints: Vec::new(),
             last_ends: NodeTimes::new(site.nodes.len()),
             changes: 0,
+            departures: 0,
             available: none.clone(),
             down: in_state(InitialState::Down),
             drained: in_state(InitialState::Drained),
@@ -140,8 +144,10 @@ impl Cluster {
         let (computes, order) = (!stay.gives_up_cores(), Running { end: stay.planned_end, serial, job });
         let (whole_node, exclusive_user) = (stay.whole_node && computes, stay.exclusive_user);
         let shares = &stay.placement.shares;
-        self.spans.resize(self.spans.len().max(job.index() + 1), Default::default());
-        self.spans[job] = (shares[0].node, shares[shares.len() - 1].node);
+        if self.footprints.len() <= job.index() {
+            self.footprints.resize_with(job.index() + 1, Footprint::default);
+        }
+        self.footprints[job] = shares.iter().map(|share| share.node).collect();
         self.by_end.insert(order);
         self.changes += 1;
         for (position, share) in shares.iter().enumerate() {
@@ -166,7 +172,7 @@ impl Cluster {
 
     pub fn vacate(&mut self, matcher: &Matcher, job: JobKey, serial: u64, stay: &Stay) {
         self.by_end.remove(&Running { end: stay.planned_end, serial, job });
-        self.changes += 1;
+        (self.changes, self.departures) = (self.changes + 1, self.departures + 1);
         for share in &stay.placement.shares {
             let (node, residents) = (share.node, &mut self.residents[share.node]);
             release(&mut self.usage[node], stay, share);

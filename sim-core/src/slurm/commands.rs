@@ -51,6 +51,7 @@ impl Controller<'_> {
     fn follow_new_settings(&mut self) {
         self.clear_queue();
         self.admission.forget();
+        self.reservations.review();
         self.tres = TresTable::new(&self.site, &self.matcher);
         self.limits.recompile(&self.site, &self.tres);
         let running = self.jobs.iter().filter_map(|(_, job)| job.way().standing.zip(job.stay()));

@@ -1,5 +1,6 @@
 //! A moment for each node, kept so that many are compared at once.
 
+use smallvec::SmallVec;
 use wide::i32x16;
 
 use crate::node_set::bits;
@@ -8,6 +9,8 @@ use crate::{NodeId, NodeSet, SimTime};
 const WORD: usize = u64::BITS as usize;
 /// Up to so many nodes of a word are compared one by one.
 pub(super) const FEW: usize = 5;
+
+const SORTED_PER_WORD: usize = 6;
 
 /// Moments beyond 68 years count as equal.
 pub(super) struct NodeTimes(Vec<[i32; WORD]>);
@@ -31,6 +34,22 @@ impl NodeTimes {
     #[inline]
     pub fn comes_by(&self, node: NodeId, time: SimTime) -> bool {
         self.0.as_flattened()[node] <= narrow(time)
+    }
+
+    /// No later than the moment by which so many of these nodes have come.
+    #[inline]
+    pub fn when_enough(&self, nodes: &NodeSet, count: usize) -> SimTime {
+        // Sorting out many nodes costs more than the comparisons of whole sets that it saves.
+        let most = SORTED_PER_WORD * (nodes.words().len() + 1);
+        if nodes.has_at_least(most) {
+            return SimTime(i64::MIN);
+        }
+        let mut listed: SmallVec<[i32; WORD]> = SmallVec::new();
+        for (&word, times) in nodes.words().iter().zip(&self.0).filter(|&(&word, _)| word != 0) {
+            bits(word).for_each(|bit| listed.push(times[bit as usize % WORD]));
+        }
+        let time = (1..=listed.len()).contains(&count).then(|| *listed.select_nth_unstable(count - 1).1);
+        time.filter(|&time| time > i32::MIN).map_or(SimTime(i64::MIN), |time| SimTime(time.into()))
     }
 
     /// Keeps the nodes whose moment is no later than `time`.

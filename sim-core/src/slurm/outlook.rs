@@ -36,7 +36,7 @@ pub(super) struct Readiness {
 
 impl Outlook {
     /// When each node reaches the shape's floor.
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, shape: ShapeId, matcher: &Matcher, cluster: &Cluster) -> &mut Readiness {
         let known = self.by_shape.get(shape.index()).copied().flatten();
         let position = known.unwrap_or_else(|| self.admit(shape, matcher.shape(shape).floor, cluster.usage.len()));
@@ -47,6 +47,7 @@ impl Outlook {
         readiness
     }
 
+    #[cold]
     fn admit(&mut self, shape: ShapeId, floor: Floor, nodes: usize) -> u32 {
         if self.readiness.len() * nodes > MOST_TIMES {
             *self = Self::default();
@@ -69,6 +70,7 @@ impl Outlook {
 }
 
 impl Readiness {
+    #[inline(never)]
     fn catch_up(&mut self, matcher: &Matcher, cluster: &Cluster) {
         match self.seen.replace(cluster.trail.mark()).and_then(|seen| cluster.trail.since(seen)) {
             Some(nodes) => nodes.iter().for_each(|&node| self.review(node, matcher, cluster)),
@@ -76,7 +78,7 @@ impl Readiness {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn review(&mut self, node: NodeId, matcher: &Matcher, cluster: &Cluster) {
         let mut spare = cluster.spare[node];
         let is_ready = matcher.reaches(&self.floor, node, spare);

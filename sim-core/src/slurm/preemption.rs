@@ -6,7 +6,7 @@ use super::queue::Entry;
 use super::selection::Field;
 use crate::matcher::{Attempt, Placement, Sequel, Trial};
 use crate::site::{PreemptAction, PreemptBy, PreemptMode};
-use crate::{NodeSet, Seconds};
+use crate::{NodeSet, PartitionId, QosId, Seconds};
 
 /// Nodes on which a job would fit once its victims are gone.
 pub(super) struct Takeover {
@@ -31,8 +31,12 @@ impl Controller<'_> {
         preemption.by.map_or(PreemptAction::Off, |_| self.own_mode(way).unwrap_or(preemption.mode).action)
     }
 
+    fn modes(&self, way: &Way) -> [PreemptMode; 2] {
+        [self.own_mode(way).unwrap_or_default(), self.site.preemption.mode]
+    }
+
     fn may_preempt(&self, way: &Way, victim: &Way, victim_priority: u32) -> bool {
-        let modes = [self.own_mode(way).unwrap_or_default(), self.site.preemption.mode];
+        let modes = self.modes(way);
         let (within, by_priority) = (modes.iter().any(|mode| mode.within), modes.iter().any(|mode| mode.by_priority));
         match (self.site.preemption.by, way.qos.zip(victim.qos)) {
             (Some(PreemptBy::PartitionTier), _) => {
@@ -59,7 +63,7 @@ impl Controller<'_> {
             }
             Some(PreemptBy::Qos) => {
                 way.qos.is_some_and(|qos| !self.site.accounting.qos[qos].preempts.is_empty())
-                    || self.own_mode(way).into_iter().chain([self.site.preemption.mode]).any(|mode| mode.within)
+                    || self.modes(way).iter().any(|mode| mode.within)
             }
         }
     }
@@ -68,7 +72,8 @@ impl Controller<'_> {
     pub(super) fn outranks(&self, entry: &Entry, other: &Entry) -> bool {
         let way = |entry: &Entry| &self.jobs[entry.job].ways[entry.way()];
         let nodes = |entry: &Entry| &self.site.partitions[entry.partition].nodes;
-        self.may_preempt(way(entry), way(other), other.priority())
+        entry.preempts
+            && self.may_preempt(way(entry), way(other), other.priority())
             && (self.site.preemption.by == Some(PreemptBy::Qos) || nodes(entry).overlaps(nodes(other)))
     }
 
@@ -79,24 +84,32 @@ impl Controller<'_> {
             || !self.has_come(job.running().start + own_time.unwrap_or(preemption.exempt_time))
     }
 
-    /// The jobs that the entry may displace, cheapest first.
-    pub(super) fn preemptable_by(&self, entry: &Entry) -> Vec<JobKey> {
+    /// The jobs that the entry may displace, in the order of their ends.
+    pub(super) fn preemptable_by(&self, entry: &Entry) -> impl Iterator<Item = JobKey> {
         let job = &self.jobs[entry.job];
-        let by = self.site.preemption.by.filter(|_| self.may_preempt_anybody(&job.ways[entry.way()]));
-        let Some(by) = by else { return Vec::new() };
         let (way, nodes) = (&job.ways[entry.way()], &self.site.partitions[entry.partition].nodes);
-        let is_useful = |other: &Job| {
-            other.running().placement.shares.iter().any(|share| nodes.contains(share.node))
-                || shares_a_licence(job, other)
-        };
-        let is_prey = |other: &Job| {
+        let is_prey = move |&key: &JobKey| {
+            let other = &self.jobs[key];
             self.may_preempt(way, other.way(), other.priority)
                 && self.preempt_action(other.way()) != PreemptAction::Off
-                && is_useful(other)
+                && (self.cluster.footprints[key].overlaps(nodes) || shares_a_licence(job, other))
                 && !self.is_exempt(other)
         };
-        let mut keys: Vec<JobKey> =
-            self.cluster.by_end.iter().map(|running| running.job).filter(|&key| is_prey(&self.jobs[key])).collect();
+        self.cluster.by_end.iter().take_while(|_| entry.preempts).map(|running| running.job).filter(is_prey)
+    }
+
+    /// What entries with the same victims have in common, unless licences or priorities set this one apart.
+    pub(super) fn hunting_ground(&self, entry: &Entry) -> Option<(PartitionId, Option<QosId>)> {
+        let job = &self.jobs[entry.job];
+        let way = &job.ways[entry.way()];
+        let compares = self.modes(way).iter().any(|mode| mode.within || mode.by_priority);
+        (job.licences.is_empty() && !compares).then_some((entry.partition, way.qos))
+    }
+
+    /// The jobs that the entry may displace, cheapest first.
+    fn victims_in_order(&self, entry: &Entry) -> Vec<JobKey> {
+        let Some(by) = self.site.preemption.by else { return Vec::new() };
+        let mut keys: Vec<JobKey> = self.preemptable_by(entry).collect();
         keys.sort_by_cached_key(|&key| {
             let (other, way) = (&self.jobs[key], self.jobs[key].way());
             let importance = match by {
@@ -114,7 +127,7 @@ impl Controller<'_> {
         if !self.site.preemption.gang || self.site.preemption.by != Some(PreemptBy::Qos) {
             return None;
         }
-        let (prey, waived) = (self.preemptable_by(entry), self.switches_are_waived(entry.job));
+        let (prey, waived) = (self.victims_in_order(entry), self.switches_are_waived(entry.job));
         let pauses = |this: &Self, key: JobKey| this.preempt_action(this.jobs[key].way()) == PreemptAction::Suspend;
         prey.first().filter(|&&first| pauses(self, first))?;
         self.imagine_as_they_are(&field.access);
@@ -142,8 +155,11 @@ impl Controller<'_> {
         if short_of_licences && !self.site.preemption.reclaim_licences {
             return None;
         }
-        let mut prey = self.preemptable_by(entry);
-        let nodes = self.with_nodes_of(&prey, field);
+        let mut prey = self.victims_in_order(entry);
+        if prey.is_empty() {
+            return None;
+        }
+        let nodes = self.with_nodes_of(prey.iter().copied(), field);
         let known = prey.len();
         prey.retain(|&key| self.preempt_action(self.jobs[key].way()) != PreemptAction::Suspend);
         let mut earlier_choices = Vec::new();
@@ -176,9 +192,9 @@ impl Controller<'_> {
     }
 
     /// The open nodes, and those within reach that these jobs hold whole.
-    pub(super) fn with_nodes_of(&self, prey: &[JobKey], field: &Field) -> NodeSet {
+    pub(super) fn with_nodes_of(&self, prey: impl Iterator<Item = JobKey>, field: &Field) -> NodeSet {
         let mut nodes = field.open.clone();
-        let stays = prey.iter().map(|&key| self.jobs[key].running()).filter(|stay| stay.whole_node);
+        let stays = prey.map(|key| self.jobs[key].running()).filter(|stay| stay.whole_node);
         for share in stays.flat_map(|stay| &stay.placement.shares) {
             nodes.set(share.node, field.reachable.contains(share.node));
         }
@@ -197,6 +213,8 @@ impl Controller<'_> {
             return None;
         }
         self.imagine_as_they_are(&field.access);
+        let mut hopeful = self.worth_a_look(field.shape, nodes.clone(), None);
+        let fewest = self.matcher.shape(field.shape).node_range.0 as usize;
         let (waived, job) = (self.switches_are_waived(entry.job), &self.jobs[entry.job]);
         let length = self.length_against_reservations(entry, job.time_limit);
         let deficit =
@@ -207,17 +225,18 @@ impl Controller<'_> {
             let mut helps = false;
             for share in victim.running().placement.shares.iter().filter(|share| nodes.contains(share.node)) {
                 self.vision.release(&self.cluster, victim.running(), share);
+                hopeful.insert(share.node);
                 helps = true;
             }
             for (licence, deficit) in deficits.iter_mut().filter(|(_, deficit)| *deficit > 0) {
                 let freed = victim.licences.iter().find(|(held, _)| held == licence).map_or(0, |&(_, count)| count);
                 (*deficit, helps) = (deficit.saturating_sub(freed), helps || freed > 0);
             }
-            if helps && deficits.iter().all(|&(_, deficit)| deficit == 0) {
+            if helps && deficits.iter().all(|&(_, deficit)| deficit == 0) && hopeful.has_at_least(fewest) {
                 let attempt = Attempt {
                     heavier: field.heavier.as_ref(),
                     sequel: Sequel::Next,
-                    ..Self::attempt(&self.cluster, field.shape, nodes, waived)
+                    ..Self::attempt(&self.cluster, field.shape, &hopeful, waived)
                 };
                 if let Ok(trial) = self.matcher.choose_nodes(&attempt, &self.vision.over(&self.cluster)) {
                     self.note_estimate(entry, &trial);

@@ -25,6 +25,8 @@ pub(super) struct Entry {
     pub magnetic: bool,
     /// Whether its turn in a cycle may do more than start it on free nodes.
     pub is_odd: bool,
+    /// Whether any job could be its victim.
+    pub preempts: bool,
 }
 
 /// The sort keys, most significant first. No two entries have the same rank.
@@ -79,6 +81,8 @@ pub(super) struct Queue {
     /// How many entries each partition has, and how many have a reservation.
     per_partition: Vec<u32>,
     pub with_reservation: u32,
+    /// How many entries may preempt.
+    pub preempting: u32,
     /// Includes every queued job that [`Job::is_sensitive`].
     sensitive: Vec<JobKey>,
     pub census: Census,
@@ -101,9 +105,13 @@ impl Queue {
         self.entries.is_empty()
     }
 
+    fn is_tangled(&self) -> bool {
+        self.tangled && self.preempting > 0
+    }
+
     /// Whether the passes walk it by rank, and each entry's partition is among the blocked ones.
     pub fn is_all_behind(&self, blocked: &[bool]) -> bool {
-        !self.tangled
+        !self.is_tangled()
             && self.with_reservation == 0
             && self.per_partition.iter().zip(blocked).all(|(&entries, &blocked)| blocked || entries == 0)
     }
@@ -114,6 +122,7 @@ impl Queue {
             None => &mut self.per_partition[entry.partition],
         };
         *counter = counter.saturating_add_signed(change);
+        self.preempting = self.preempting.saturating_add_signed(change * i32::from(entry.preempts));
     }
 
     pub fn drop_withdrawn(&mut self) {
@@ -212,6 +221,7 @@ impl Controller<'_> {
             reservation,
             magnetic: false,
             is_odd: true,
+            preempts: self.may_preempt_anybody(way),
         }
     }
 
@@ -300,7 +310,7 @@ impl Controller<'_> {
         self.queue.drop_withdrawn();
         let entries = std::mem::take(&mut self.queue.entries);
         let by_tier = self.site.preemption.by == Some(PreemptBy::PartitionTier);
-        if self.queue.tangled || by_tier && self.queue.with_reservation > 0 {
+        if self.queue.is_tangled() || by_tier && self.queue.with_reservation > 0 {
             let mut order: Vec<Entry> = entries.iter().copied().collect();
             order.sort_by_key(|entry| (self.jobs[entry.job].serial, entry.rank.way, !entry.rank.outside_reservation));
             merge_sort(&mut order, &|a, b| match (self.outranks(a, b), self.outranks(b, a)) {

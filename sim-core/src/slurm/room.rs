@@ -1,23 +1,24 @@
 //! Telling hopeless trials apart without running them, and narrowing the others to the nodes that matter.
 
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
 use super::Controller;
 use super::cluster::{Resident, Running};
 use super::job::JobKey;
 use crate::matcher::ShapeId;
-use crate::{NodeId, NodeSet};
+use crate::{NodeId, NodeSet, SimTime};
 
 /// Jobs that a trial may take off their nodes, whenever they end.
 #[derive(Default)]
 pub(super) struct Prey {
-    /// Sorted.
-    keys: Vec<JobKey>,
+    keys: FxHashSet<JobKey>,
     nodes: Option<NodeSet>,
 }
 
 impl Prey {
     #[inline]
     pub fn none() -> &'static Self {
-        static NONE: Prey = Prey { keys: Vec::new(), nodes: None };
+        static NONE: Prey = Prey { keys: FxHashSet::with_hasher(FxBuildHasher), nodes: None };
         &NONE
     }
 
@@ -28,7 +29,12 @@ impl Prey {
 
     #[inline]
     pub fn includes(&self, key: JobKey) -> bool {
-        !self.is_empty() && self.keys.binary_search(&key).is_ok()
+        !self.is_empty() && self.keys.contains(&key)
+    }
+
+    #[inline]
+    pub fn nodes(&self) -> Option<&NodeSet> {
+        self.nodes.as_ref()
     }
 
     #[inline]
@@ -55,13 +61,14 @@ impl Gone<'_> {
 }
 
 impl Controller<'_> {
-    pub(super) fn as_prey(&self, mut keys: Vec<JobKey>) -> Prey {
-        if keys.is_empty() {
-            return Prey::default();
-        }
-        keys.sort_unstable();
-        let shares = keys.iter().flat_map(|&key| &self.jobs[key].running().placement.shares);
-        Prey { nodes: Some(NodeSet::of(self.site.nodes.len(), shares.map(|share| share.node))), keys }
+    pub(super) fn as_prey(&self, keys: impl Iterator<Item = JobKey>) -> Prey {
+        let keys: FxHashSet<JobKey> = keys.collect();
+        let nodes = (!keys.is_empty()).then(|| {
+            let mut nodes = self.site.no_nodes();
+            keys.iter().for_each(|&key| self.cluster.footprints[key].add_to(&mut nodes));
+            nodes
+        });
+        Prey { keys, nodes }
     }
 
     /// Those of the nodes that might make an offer as they are or, with `gone`, without those jobs.
@@ -84,6 +91,16 @@ impl Controller<'_> {
             }
         }
         nodes
+    }
+
+    /// Before this time, too few of the nodes reach the shape's floor.
+    #[inline]
+    pub(super) fn earliest_room(&mut self, shape: ShapeId, nodes: &NodeSet) -> SimTime {
+        if self.options.plain {
+            return SimTime(i64::MIN);
+        }
+        let fewest = self.matcher.shape(shape).node_range.0;
+        self.outlook.of(shape, &self.matcher, &self.cluster).times.when_enough(nodes, fewest as usize)
     }
 
     /// Whether nodes that are worth a look might add up to the request. If not, a trial on them fails.

@@ -120,9 +120,9 @@ impl Controller<'_> {
     /// The trial of a job that may not start yet: whether the nodes that are open now would do if they were empty.
     pub(super) fn test_only(&mut self, entry: &Entry, conditions: &Conditions<'_>) -> Result<(), Failure> {
         let field = self.field(entry, conditions)?;
-        let nodes = self.with_nodes_of(&self.preemptable_by(entry), &field);
-        let is_known = !self.options.plain && self.feasibility.is_known_to_fit(field.shape, &nodes);
-        let test = (!is_known).then(|| self.feasibility.test(&mut self.matcher, field.shape, &nodes));
+        let is_known = !self.options.plain && self.feasibility.is_known_to_fit(field.shape, &field.open);
+        let nodes = (!is_known).then(|| self.with_nodes_of(self.preemptable_by(entry), &field));
+        let test = nodes.map(|nodes| self.feasibility.test(&mut self.matcher, field.shape, &nodes));
         let shortfall = test.and_then(|outcome| outcome.as_ref().err().map(|shortfall| shortfall.topology));
         let rejection = shortfall.map(|topology| self.reject(entry, &field, conditions, false, topology));
         self.note_size(entry.job, rejection.as_ref().is_none_or(|rejection| rejection.possible.is_some()));

@@ -7,11 +7,11 @@ use crate::matcher::usage::Usage;
 use crate::{NodeId, NodeSet};
 
 impl<'a> Search<'a> {
-    /// The idle nodes, if the search takes nodes from the start of runs and treats like ones alike.
+    /// The idle nodes, if the search takes nodes from the start of runs or leaves and treats like ones alike.
     fn abridgeable(&self) -> Option<&'a NodeSet> {
         let job = self.job;
         let is_plain = self.by_weight_alone && job.demand.nodes.required.is_none() && !job.counts_devices();
-        self.attempt.idle.filter(|_| is_plain && self.takes_runs())
+        self.attempt.idle.filter(|_| is_plain && self.takes_neighbours())
     }
 
     /// Lists the nodes that make an offer. Tells whether the list is abridged.

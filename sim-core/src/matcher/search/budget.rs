@@ -166,6 +166,11 @@ impl Search<'_> {
         (tasks.min(detail.max_tasks), fitting == 0)
     }
 
+    /// How many resources a search must add up over the nodes.
+    pub(super) fn counted_devices(&self) -> usize {
+        if self.left.counts_devices { self.job.gres.len() } else { 0 }
+    }
+
     /// The units of one resource that a candidate offers.
     pub(super) fn stock(&self, index: usize, request: usize) -> u64 {
         self.work.details[index].stocks[request].total

@@ -58,6 +58,11 @@ impl Candidate {
     fn is_open(&self) -> bool {
         self.state == State::Open
     }
+
+    /// The nodes that it stands for.
+    fn count(&self) -> u32 {
+        1 + self.unlisted
+    }
 }
 
 /// The lists that searches work in, kept so that examining a node allocates nothing.

@@ -112,10 +112,15 @@ impl Search<'_> {
         self.job.cluster.selection.pack_serial_at_end && self.job.size.min_cpus == 1 && self.wanted_nodes == 1
     }
 
-    /// Whether no setting or option calls for another strategy than runs of adjacent nodes.
-    pub(super) fn takes_runs(&self) -> bool {
+    /// Whether no setting or option calls for another strategy than runs of adjacent nodes or leaves of a tree.
+    pub(super) fn takes_neighbours(&self) -> bool {
         let demand = self.job.demand;
-        matches!(self.job.cluster.network, Network::Flat)
+        let in_one_go = match self.job.cluster.network {
+            Network::Flat => true,
+            Network::Tree(_) => demand.nodes.max_switches.is_none(),
+            Network::Blocks(_) => false,
+        };
+        in_one_go
             && !(demand.nodes.spread || demand.rules.least_loaded || self.packs_at_end())
             && self.attempt.prefer_busy.is_none()
     }

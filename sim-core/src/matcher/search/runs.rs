@@ -1,8 +1,14 @@
 //! The default choice: the best-fitting runs of adjacent nodes.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::{Failure, Remedy, Search, State};
+
+/// With fewer runs, comparing all of them for each choice is as quick as ordering them.
+const MANY_RUNS: usize = 16;
 
 /// Adjacent candidates of one rank.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +69,9 @@ impl Search<'_> {
         {
             self.take_run(&runs[best]);
             runs.remove(best);
+            if runs.len() >= MANY_RUNS && !self.is_satisfied() {
+                self.take_runs_that_fall_short(&mut runs);
+            }
         }
         self.work.runs = runs;
         if self.left.covers_amounts(self.job) && self.enough_nodes(0) {
@@ -72,9 +81,25 @@ impl Search<'_> {
         }
     }
 
+    /// While even the largest run of the lowest rank has too few CPUs, that one is the best, and no others need comparing.
+    fn take_runs_that_fall_short(&mut self, runs: &mut Vec<Run>) {
+        if self.job.demand.nodes.contiguous || self.job.demand.nodes.required.is_some() {
+            return;
+        }
+        let key = |(position, run): (usize, &Run)| (Reverse(run.rank), run.cpus, Reverse(position));
+        let mut largest: BinaryHeap<_> = runs.iter().enumerate().map(key).collect();
+        while self.left.room > 0
+            && let Some((_, _, Reverse(position))) = largest.pop().filter(|&(_, cpus, _)| cpus < self.left.cpus)
+        {
+            self.take_run(&runs[position]);
+            runs[position].nodes = 0;
+        }
+        runs.retain(|run| run.nodes > 0);
+    }
+
     fn find_runs(&self, runs: &mut Vec<Run>) {
         runs.clear();
-        let counted = if self.left.counts_devices { self.job.gres.len() } else { 0 };
+        let counted = self.counted_devices();
         let fresh = |rank| Run {
             devices: if counted == 0 { SmallVec::new() } else { smallvec![0; counted] },
             rank,
@@ -92,7 +117,7 @@ impl Search<'_> {
                 let ended = std::mem::replace(&mut run, fresh(if gap { ANY_RANK } else { 0 }));
                 runs.extend((ended.nodes > 0).then_some(ended));
             }
-            next_node = candidate.node.0 + 1 + candidate.unlisted;
+            next_node = candidate.node.0 + candidate.count();
             if run.nodes == 0 {
                 run.start = index;
             }
@@ -101,8 +126,8 @@ impl Search<'_> {
                 run.first_required.get_or_insert(index);
                 continue;
             }
-            run.nodes += 1 + candidate.unlisted;
-            run.cpus += i64::from(candidate.quote) * i64::from(1 + candidate.unlisted);
+            run.nodes += candidate.count();
+            run.cpus += i64::from(candidate.quote) * i64::from(candidate.count());
             run.rank = candidate.rank;
             run.devices.iter_mut().enumerate().for_each(|(request, sum)| *sum += self.stock(index, request));
         }

@@ -1,6 +1,7 @@
 //! Choosing nodes under one switch of a tree, on as few and as near leaves as will do.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use super::{Failure, Remedy, Search, State};
 use crate::matcher::network::{Tree, UNREACHABLE};
@@ -72,15 +73,14 @@ impl Search<'_> {
         }
         self.take_each(intake.lighter.into_iter());
 
-        let mut leaves = vec![Vec::new(); tallies.len()];
+        let mut leaves = vec![0..0; tallies.len()];
         tallies.iter_mut().for_each(|tally| tally.nodes = 0);
         for (index, candidate) in self.work.candidates.iter().enumerate() {
             for switch in tree.above(candidate.node).filter(|_| candidate.is_open() || candidate.is_taken()) {
-                tallies[switch].nodes += 1;
-                tallies[switch].anchored |= candidate.is_taken();
-                if tree.switches[switch].level == 0 {
-                    leaves[switch].push(index);
-                }
+                let (tally, span) = (&mut tallies[switch], &mut leaves[switch]);
+                *span = if tally.nodes == 0 { index } else { span.start }..index + 1;
+                tally.nodes += i64::from(candidate.count());
+                tally.anchored |= candidate.is_taken();
             }
         }
         self.take_leaves(tree, &mut tallies, &leaves);
@@ -95,8 +95,8 @@ impl Search<'_> {
         for candidate in self.work.candidates.iter().filter(|candidate| candidate.state != State::Dropped) {
             for switch in tree.above(candidate.node) {
                 let tally = &mut tallies[switch];
-                tally.nodes += 1;
-                tally.cpus += i64::from(candidate.cpus);
+                tally.nodes += i64::from(candidate.count());
+                tally.cpus += i64::from(candidate.cpus) * i64::from(candidate.count());
                 tally.lightest = tally.lightest.min(candidate.rank);
                 tally.anchored |= candidate.required;
             }
@@ -129,7 +129,7 @@ impl Search<'_> {
     pub(super) fn take_in(&mut self, inside: impl Fn(&super::Candidate) -> bool) -> Intake {
         let order = self.ranked(|_, index| index as i64);
         let mut intake = Intake { lighter: Vec::new(), suffices: false };
-        let (mut nodes, mut cpus, mut devices) = (0, 0, vec![0; self.job.gres.len()]);
+        let (mut nodes, mut cpus, mut devices) = (0, 0, vec![0; self.counted_devices()]);
         let (mut rank, mut complete) = (None, false);
         for (position, &index) in order.iter().enumerate() {
             let candidate = self.work.candidates[index];
@@ -147,8 +147,8 @@ impl Search<'_> {
                 self.work.candidates[index].state = State::Passed;
                 continue;
             }
-            nodes += 1;
-            cpus += i64::from(self.work.candidates[index].quote);
+            nodes += candidate.count();
+            cpus += i64::from(self.work.candidates[index].quote) * i64::from(candidate.count());
             devices.iter_mut().enumerate().for_each(|(request, sum)| *sum += self.stock(index, request));
         }
         self.work.order = order;
@@ -162,7 +162,7 @@ impl Search<'_> {
     }
 
     /// Fills up the leaves that the job is already on, then adds the nearest that fits best.
-    fn take_leaves(&mut self, tree: &Tree, tallies: &mut [Tally], leaves: &[Vec<usize>]) {
+    fn take_leaves(&mut self, tree: &Tree, tallies: &mut [Tally], leaves: &[Range<usize>]) {
         let mut distances = vec![0u32; tallies.len()];
         let approach = |distances: &mut Vec<u32>, switch: usize| {
             distances
@@ -175,7 +175,7 @@ impl Search<'_> {
             if tallies[switch].anchored {
                 approach(&mut distances, switch);
                 if tree.switches[switch].level == 0 {
-                    self.take_each(leaves[switch].iter().copied());
+                    self.take_beneath(tree, switch, leaves[switch].clone());
                     // Slurm's count of the nodes taken runs on from leaf to leaf.
                     deduct(tree, tallies, switch, wanted - self.left.wanted);
                 }
@@ -187,10 +187,19 @@ impl Search<'_> {
         {
             let wanted = self.left.wanted;
             approach(&mut distances, leaf);
-            self.take_each(leaves[leaf].iter().copied());
+            self.take_beneath(tree, leaf, leaves[leaf].clone());
             deduct(tree, tallies, leaf, tallies[leaf].nodes);
             if self.left.wanted == wanted {
                 return;
+            }
+        }
+    }
+
+    /// Takes those of a span of candidates that are on a leaf.
+    fn take_beneath(&mut self, tree: &Tree, leaf: usize, span: Range<usize>) {
+        for index in span {
+            if tree.switches[leaf].nodes.contains(self.work.candidates[index].node) {
+                self.take_each(std::iter::once(index));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use super::estimate::{Estimate, Question, Step};
+use super::estimate::{Estimate, Hope, Question, Step};
 use crate::slurm::Controller;
 use crate::slurm::cluster::Running;
 use crate::slurm::job::JobKey;
@@ -23,19 +23,25 @@ enum Close {
 
 impl Controller<'_> {
     /// The estimate from the first batch after which the job fits.
-    pub(super) fn release_in_batches(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Estimate> {
+    pub(super) fn release_in_batches(&mut self, question: &Question<'_>, hope: &Hope) -> Option<Estimate> {
         let step = self.site.backfill.as_ref()?.window_step;
+        let widen = |reach: Seconds| reach + if step > 0 { step } else { reach };
         let soft = self.site.scheduler.soft_time_min;
         let mut after = Running::last_by(if soft { SimTime(i64::MIN) } else { self.ended_by(question) });
         let first = self.releasable(question, Bound::Excluded(after)).find(|job| self.is_in_question(question, job))?;
         let anchor = self.floor_on_epoch(self.end_of(first), FIRST_REACH) + FIRST_REACH;
         let mut reach = FIRST_REACH;
+        // Where a batch closes depends on its reach alone, so those that fall short need not be gone through.
+        while reach <= YEAR && anchor + widen(reach) < hope.earliest {
+            reach = widen(reach);
+        }
         loop {
             let close = self.close_batch(question, after, anchor + reach)?;
             let (Close::Before(last, _) | Close::Last(last)) = close;
             let takes_ties = !matches!(close, Close::Before(_, next_end) if next_end == last.end);
             let batch = Step::Batch { last, takes_ties };
-            if let Some(nodes) = self.room_at(question, batch, hopeful)
+            if last.end >= hope.earliest
+                && let Some(nodes) = self.room_at(question, batch, &hope.nodes)
                 && (matches!(close, Close::Before(..)) || !self.batch_is_forgotten(question, after, last))
                 && let Some(trial) = self.trial(question, batch, &nodes)
             {
@@ -44,7 +50,7 @@ impl Controller<'_> {
             let Close::Before(_, next_end) = close else { return None };
             after = last;
             while reach <= YEAR {
-                reach += if step > 0 { step } else { reach };
+                reach = widen(reach);
                 if next_end <= anchor + reach {
                     break;
                 }
@@ -78,10 +84,7 @@ impl Controller<'_> {
 
     #[inline]
     fn is_on_any(&self, key: JobKey, nodes: &NodeSet) -> bool {
-        let (first, last) = self.cluster.spans[key];
-        let shares = || self.jobs[key].running().placement.shares.iter();
-        nodes.contains(first)
-            || first != last && nodes.has_any_around(first, last) && shares().any(|share| nodes.contains(share.node))
+        self.cluster.footprints[key].overlaps(nodes)
     }
 
     /// A batch ends with the first job on the question's nodes that is followed by one which ends after `limit`.

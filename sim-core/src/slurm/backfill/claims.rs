@@ -2,10 +2,11 @@
 
 use super::Cycle;
 use super::plan::Turn;
+use crate::node_set::Footprint;
 use crate::site::PreemptAction;
 use crate::slurm::Controller;
 use crate::slurm::job::JobKey;
-use crate::{Limit, MINUTE, NodeSet, Seconds, SimTime};
+use crate::{Limit, MINUTE, Seconds, SimTime};
 
 impl Controller<'_> {
     pub(super) fn floor_on_epoch(&self, time: SimTime, period: Seconds) -> SimTime {
@@ -29,8 +30,8 @@ impl Controller<'_> {
         let flexible = job.deadline.is_some() || job.time_min().is_some() && !self.site.scheduler.soft_time_min;
         let mut limit = job.time_limit.filter(|_| !flexible).unwrap_or(turn.longest);
         if flexible && !turn.never_claims {
-            let nodes = self.nodes_of(key);
-            let claims = cycle.table.conflicts(&nodes, &[], self.now, self.now + limit.or_a_year());
+            let claims =
+                cycle.table.conflicts(&self.cluster.footprints[key], &[], self.now, self.now + limit.or_a_year());
             let obstacles = claims.filter(|&begin| begin > self.now).chain(self.first_reservation_against(job));
             let room = obstacles.min().map_or(Limit::UNLIMITED, |begin| Limit::of_minutes((begin - self.now) / MINUTE));
             limit = limit.min(room).max(job.time_min().unwrap_or(Limit::of_seconds(0)));
@@ -40,26 +41,22 @@ impl Controller<'_> {
         }
     }
 
-    fn nodes_of(&self, key: JobKey) -> NodeSet {
-        self.jobs[key].running().placement.nodes(self.site.nodes.len())
-    }
-
     /// Enters a running job that holds whole nodes for good, or licences, in the table.
     pub(super) fn claim_for_running_job(&self, cycle: &mut Cycle, key: JobKey) {
         let job = &self.jobs[key];
         let holds_nodes = self.matcher.shape(job.way().choice.shape).whole_node
             && self.preempt_action(job.way()) == PreemptAction::Off;
         if (holds_nodes || !job.licences.is_empty()) && cycle.table.size < cycle.most_slices {
-            let nodes = if holds_nodes { self.nodes_of(key) } else { self.site.no_nodes() };
+            let nodes = if holds_nodes { &self.cluster.footprints[key] } else { &Footprint::default() };
             let end = self.ceil_on_epoch(self.estimated_end(job), cycle.settings.resolution);
-            self.claim(cycle, &nodes, &job.licences, (SimTime(i64::MIN), end));
+            self.claim(cycle, nodes, &job.licences, (SimTime(i64::MIN), end));
         }
     }
 
     pub(super) fn claim(
         &self,
         cycle: &mut Cycle,
-        nodes: &NodeSet,
+        nodes: &Footprint,
         licences: &[(u32, u64)],
         (start, end): (SimTime, SimTime),
     ) {

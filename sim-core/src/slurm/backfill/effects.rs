@@ -18,7 +18,7 @@ impl Controller<'_> {
             && job.ways.len() == 1
             && way.choice.preferred.is_none()
             && standing.is_none_or(|standing| standing.early.is_empty() && standing.late.is_empty())
-            && !self.may_preempt_anybody(way)
+            && !entry.preempts
             && self.barred_qos(entry).is_none()
             && self.may_write_on_job(entry) == Some(false)
     }

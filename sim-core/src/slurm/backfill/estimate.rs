@@ -37,6 +37,12 @@ pub(super) enum Step {
     Batch { last: Running, takes_ties: bool },
 }
 
+/// The nodes that might make an offer at any step, and the time before which too few of them do.
+pub(super) struct Hope {
+    pub nodes: NodeSet,
+    pub earliest: SimTime,
+}
+
 pub(super) struct Estimate {
     /// `None` where the job fits as soon as the question allows.
     pub start: Option<SimTime>,
@@ -44,13 +50,18 @@ pub(super) struct Estimate {
 }
 
 impl Controller<'_> {
-    /// Those of the question's nodes that might make an offer at any step, unless they cannot be enough.
+    /// What might come of the question, unless its nodes cannot be enough at any step.
     #[inline]
-    pub(super) fn hopeful_nodes(&mut self, question: &Question<'_>) -> Option<NodeSet> {
+    pub(super) fn hope(&mut self, question: &Question<'_>) -> Option<Hope> {
         let through = Running::last_by(self.last_release(question).max(self.ended_by(question)));
         let gone = (!self.asks_of_present_only(question)).then_some(Gone { through, prey: question.prey });
         let nodes = self.worth_a_look(question.shape, question.nodes.clone(), gone);
-        self.might_hold(question.shape, &nodes, gone).then_some(nodes)
+        if !self.might_hold(question.shape, &nodes, gone) {
+            return None;
+        }
+        let is_timed = gone.is_some() && question.prey.is_empty() && !self.site.scheduler.soft_time_min;
+        let earliest = if is_timed { self.earliest_room(question.shape, &nodes) } else { SimTime(i64::MIN) };
+        Some(Hope { nodes, earliest })
     }
 
     fn asks_of_present_only(&self, question: &Question<'_>) -> bool {
@@ -58,40 +69,51 @@ impl Controller<'_> {
     }
 
     /// The earliest of the estimates for each alternative of the job's features.
-    pub(super) fn estimate(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Estimate> {
+    pub(super) fn estimate(&mut self, question: &Question<'_>, hope: &Hope) -> Option<Estimate> {
         let shape = self.matcher.shape(question.shape);
         if shape.alternatives.is_empty() {
-            return self.estimate_on(question, hopeful);
+            return self.estimate_on(question, hope);
         }
         let fewest = shape.min_nodes as usize;
         let each: Vec<NodeSet> = shape.alternatives.iter().map(|nodes| nodes.and(question.nodes)).collect();
         let large_enough = each.iter().filter(|nodes| nodes.has_at_least(fewest));
         large_enough
-            .filter_map(|nodes| self.estimate_on(&Question { nodes, ..*question }, &hopeful.and(nodes)))
+            .filter_map(|nodes| {
+                self.estimate_on(&Question { nodes, ..*question }, &Hope { nodes: hope.nodes.and(nodes), ..*hope })
+            })
             .min_by_key(|found| found.start)
     }
 
-    fn estimate_on(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Estimate> {
-        let (is_now, ended_by) = (question.from <= self.now, self.ended_by(question));
-        let present_only = self.asks_of_present_only(question);
-        let shape = self.matcher.shape(question.shape);
-        let (tries_alone, remembers) = (shape.changes_without_sharing, shape.remembers_trials);
+    fn estimate_on(&mut self, question: &Question<'_>, hope: &Hope) -> Option<Estimate> {
+        let leaves_notes = self.matcher.shape(question.shape).remembers_trials;
+        if (leaves_notes || hope.earliest <= self.ended_by(question))
+            && let Some(trial) = self.trial_before_batches(question, &hope.nodes)
+        {
+            return Some(Estimate { start: None, trial });
+        }
+        if self.asks_of_present_only(question) { None } else { self.release_in_batches(question, hope) }
+    }
+
+    fn trial_before_batches(&mut self, question: &Question<'_>, hopeful: &NodeSet) -> Option<Trial> {
+        let (is_now, shape) = (question.from <= self.now, self.matcher.shape(question.shape));
         let repeats_present = is_now
-            && !remembers
+            && !shape.remembers_trials
             && question.prey.is_empty()
-            && self.cluster.completing.is_empty()
-            && self.cluster.by_end.first().is_none_or(|first| first.end > ended_by);
-        let steps = [(Step::Present, is_now), (Step::Cleared, !present_only && !repeats_present)];
-        let rooms = steps.map(|(step, applies)| applies.then(|| self.room_at(question, step, hopeful)).flatten());
-        for no_sharing in [true, false].into_iter().skip(usize::from(!tries_alone)) {
-            for ((step, _), nodes) in steps.iter().zip(&rooms) {
-                let question = Question { no_sharing, ..*question };
-                if let Some(trial) = nodes.as_ref().and_then(|nodes| self.trial(&question, *step, nodes)) {
-                    return Some(Estimate { start: None, trial });
+            && self.cluster.leaving.is_empty()
+            && self.cluster.by_end.first().is_none_or(|first| first.end > self.ended_by(question));
+        let clears = !self.asks_of_present_only(question) && !repeats_present;
+        for no_sharing in [true, false].into_iter().skip(usize::from(!shape.changes_without_sharing)) {
+            let question = &Question { no_sharing, ..*question };
+            for (step, applies) in [(Step::Present, is_now), (Step::Cleared, clears)] {
+                if applies
+                    && let Some(nodes) = self.room_at(question, step, hopeful)
+                    && let Some(trial) = self.trial(question, step, &nodes)
+                {
+                    return Some(trial);
                 }
             }
         }
-        if present_only { None } else { self.release_in_batches(question, hopeful) }
+        None
     }
 
     /// The jobs that end by this time count as gone from the start.
@@ -143,12 +165,13 @@ impl Controller<'_> {
     /// Imagines these nodes without the jobs that are gone at a step.
     fn imagine(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) {
         let Some(gone) = self.gone_at(question, step) else { return self.vision.clear() };
-        let is_regular = !self.site.scheduler.soft_time_min && question.prey.is_empty();
+        let is_regular = !self.site.scheduler.soft_time_min;
         let mut busy = nodes.and(&self.cluster.busy);
         let mut emptied = busy.clone();
         if is_regular && !self.options.plain {
             let takes_ties = !matches!(step, Step::Batch { takes_ties: false, .. });
             self.cluster.last_ends.keep_before(&mut emptied, gone.through.end + Seconds::from(takes_ties));
+            question.prey.nodes().into_iter().for_each(|with_prey| emptied.subtract(with_prey));
         } else {
             emptied.clear();
         }
@@ -158,7 +181,10 @@ impl Controller<'_> {
         let ended_by = self.ended_by(question);
         for node in busy.iter() {
             let residents = &self.cluster.residents[node];
-            if is_regular && residents.last().is_some_and(|last| last.order <= gone.through) {
+            if is_regular
+                && !question.prey.is_on(node)
+                && residents.last().is_some_and(|last| last.order <= gone.through)
+            {
                 self.vision.empty(node);
                 continue;
             }

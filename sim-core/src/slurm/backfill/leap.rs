@@ -1,4 +1,4 @@
-//! Going straight to the one entry that might start, past entries whose plans cannot begin before it would end.
+//! Going straight to the one entry that might start, past entries whose plans cannot take any of its nodes before it would end.
 
 use std::collections::VecDeque;
 
@@ -7,7 +7,7 @@ use crate::slurm::Controller;
 use crate::slurm::cluster::Running;
 use crate::slurm::queue::Entry;
 use crate::slurm::room::Gone;
-use crate::{Seconds, SimTime};
+use crate::{NodeSet, Seconds, SimTime};
 
 /// A claim splits the table at both of its ends.
 const SLICES_PER_CLAIM: usize = 2;
@@ -22,9 +22,11 @@ impl Controller<'_> {
         target: usize,
     ) -> Option<usize> {
         let Some(length) = self.fixed_length(&entries[target]) else { return Some(from) };
-        let resolution = cycle.settings.resolution;
+        let (resolution, shape) = (cycle.settings.resolution, entries[target].shape);
         let horizon = self.floor_on_epoch(self.now + length, resolution) + resolution - 1;
-        (from..target).find(|&position| self.might_claim_by(cycle, &entries[position], horizon))
+        let mut wanted = self.free_now(cycle, shape, false)?;
+        cycle.table.keep_unclaimed(&mut wanted, self.now, self.now + length);
+        (from..target).find(|&position| self.might_claim_by(cycle, &entries[position], &wanted, horizon))
     }
 
     /// Whether the cycle is sure to come to an entry that lies so many further on.
@@ -38,12 +40,11 @@ impl Controller<'_> {
     fn fixed_length(&self, entry: &Entry) -> Option<Seconds> {
         let job = &self.jobs[entry.job];
         let is_fixed = job.array().is_none() && job.ways.len() == 1 && job.time_min().is_none();
-        (is_fixed && !self.never_claims(entry) && !self.may_preempt_anybody(&job.ways[0]))
-            .then(|| self.shortest_length(entry))
+        (is_fixed && !self.never_claims(entry) && !entry.preempts).then(|| self.shortest_length(entry))
     }
 
-    /// Whether the entry could get a plan that begins by `horizon`, or more plans than one.
-    fn might_claim_by(&mut self, cycle: &Cycle, entry: &Entry, horizon: SimTime) -> bool {
+    /// Whether the entry could get a plan on one of these nodes that begins by `horizon`, or more plans than one.
+    fn might_claim_by(&mut self, cycle: &Cycle, entry: &Entry, wanted: &NodeSet, horizon: SimTime) -> bool {
         if !self.is_in_cycle(entry) {
             return false;
         } else if self.jobs[entry.job].array().is_some() {
@@ -56,6 +57,6 @@ impl Controller<'_> {
         }
         let gone = Some(Gone { through: Running::last_by(horizon), prey: &cycle.lookahead.prey });
         let nodes = self.worth_a_look(entry.shape, nodes, gone);
-        self.might_hold(entry.shape, &nodes, gone)
+        nodes.overlaps(wanted) && self.might_hold(entry.shape, &nodes, gone)
     }
 }

@@ -12,11 +12,12 @@ mod relevance;
 mod table;
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use self::head_start::HeadStarts;
-use self::plan::{Turn, Verdict};
+use self::plan::{Chosen, Turn, Verdict};
 use self::recall::Recall;
 use self::relevance::Lookahead;
 use self::table::Table;
@@ -24,10 +25,11 @@ use super::Controller;
 use super::job::{Job, JobKey, Member};
 use super::main_pass::FailedTask;
 use super::queue::Entry;
+use super::room::Prey;
 use super::shortcut::Work;
 use crate::explain::Plan;
 use crate::site::Backfill;
-use crate::{AssocId, Limit, NodeSet, PartitionId, QosId, Seconds, SimTime, UserId};
+use crate::{AssocId, Limit, PartitionId, QosId, Seconds, SimTime, UserId};
 
 /// What outlasts a cycle.
 #[derive(Default)]
@@ -38,8 +40,7 @@ pub(super) struct Planner {
     took: Seconds,
     spare_table: Table,
     recall: Recall,
-    /// By shape.
-    head_starts: Vec<HeadStarts>,
+    head_starts: HeadStarts,
     /// By shape, the fewest and the most CPUs that a trial can give.
     cpu_ranges: Vec<Option<(u32, u32)>>,
     /// Whether an observer wants cycles run in full, with their claims kept.
@@ -75,6 +76,8 @@ struct Cycle {
     /// The array that was planned last, and how many of its tasks.
     planned_tasks: (u32, u32),
     blocked_until: FxHashMap<QosId, SimTime>,
+    /// Whom the entries of a partition and a QOS may preempt, as of a count of starts and ends.
+    prey: FxHashMap<(PartitionId, Option<QosId>), (u64, Rc<Prey>)>,
     claimed: bool,
     left_marks: bool,
     /// Whether a running job is past its expected end.
@@ -202,6 +205,7 @@ impl Controller<'_> {
             expected: FxHashMap::default(),
             planned_tasks: (0, 0),
             blocked_until: FxHashMap::default(),
+            prey: FxHashMap::default(),
             claimed: false,
             left_marks: false,
             any_overdue: self.cluster.by_end.first().is_some_and(|first| first.end <= self.now),
@@ -320,7 +324,7 @@ impl Controller<'_> {
         cycle: &mut Cycle,
         turn: &Turn<'_>,
         start: SimTime,
-        nodes: &NodeSet,
+        Chosen { nodes, footprint }: &Chosen,
         earlier_start: Option<SimTime>,
     ) -> bool {
         let entry = turn.entry;
@@ -348,10 +352,10 @@ impl Controller<'_> {
         }
         if earlier_start.is_none_or(|earlier| start < earlier) {
             cycle.claimed = true;
-            cycle.left_marks |= !nodes.is_subset(&self.cluster.full);
+            cycle.left_marks = cycle.left_marks || !nodes.is_subset(&self.cluster.full);
         }
         let slot = self.slot(cycle, start, turn.length);
-        self.claim(cycle, nodes, &self.jobs[entry.job].licences, slot);
+        self.claim(cycle, footprint, &self.jobs[entry.job].licences, slot);
         if self.planner.keeps_plans {
             self.planner.plans.push(Plan {
                 job: self.jobs[entry.job].id,

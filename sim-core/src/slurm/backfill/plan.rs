@@ -1,8 +1,11 @@
 //! One job's turn in a cycle: attempts at later and later times, until it starts, gets a plan or is given up on.
 
+use std::rc::Rc;
+
 use super::Cycle;
 use super::estimate::Question;
 use crate::matcher::ShapeId;
+use crate::node_set::Footprint;
 use crate::reason::{Holder, Reason, Rule};
 use crate::schedule::Pass;
 use crate::slurm::Controller;
@@ -43,8 +46,14 @@ impl Turn<'_> {
 pub(super) enum Verdict {
     Started,
     /// It would start then on these nodes, and keep them until the end of its slot.
-    Expected(SimTime, NodeSet),
+    Expected(SimTime, Chosen),
     Abandoned,
+}
+
+/// The nodes of an estimate, in both forms.
+pub(super) struct Chosen {
+    pub nodes: NodeSet,
+    pub footprint: Footprint,
 }
 
 /// How one attempt ends.
@@ -67,8 +76,8 @@ struct Quest<'a> {
     /// Whether it has counted as a test.
     counted: bool,
     /// The jobs that it may preempt, as of a count of starts and ends.
-    prey: (Option<u64>, Prey),
-    /// The time of its first attempt that was not hopeless.
+    prey: Option<(u64, Rc<Prey>)>,
+    /// The first time at which its attempts could not rule out a plan.
     first_hope: Option<SimTime>,
     /// Working space for the nodes that no plan claims.
     unclaimed: NodeSet,
@@ -96,12 +105,14 @@ impl Controller<'_> {
             || shape.exclusive_user
             || !self.cluster.owned.is_empty();
         let unclaimed = NodeSet::default();
-        let mut quest = Quest { turn, counted: turn.is_free, prey: Default::default(), first_hope: None, unclaimed };
+        let mut quest = Quest { turn, counted: turn.is_free, prey: None, first_hope: None, unclaimed };
         if ground_shifts {
             return attempts_from(from, |from| self.attempt_on_what_is_left(cycle, &mut quest, from, &nodes));
         }
         let is_regular = from == self.now && self.attempts_are_regular(cycle, turn);
-        let head_start = is_regular.then(|| self.head_start(cycle, turn, &nodes)).flatten();
+        let hopeless_until = (is_regular && cycle.claimed).then(|| self.hopeless_until(turn)).flatten();
+        let head_start = hopeless_until.and_then(|time| cycle.table.last_gain(&nodes, self.now, time));
+        head_start.into_iter().for_each(|time| self.expires_at(time));
         let ground = Ground { access: Access::default(), nodes, owner_leaves: None };
         let mut verdict = Verdict::Abandoned;
         // What a job that gets no plan leaves behind can depend on its first attempts.
@@ -114,7 +125,7 @@ impl Controller<'_> {
                 break;
             }
         }
-        if let Some(time) = quest.first_hope.filter(|&time| is_regular && time > self.now) {
+        if let Some(time) = quest.first_hope.filter(|&time| is_regular && time > hopeless_until.unwrap_or(self.now)) {
             self.note_hopeless_until(turn, time);
         }
         verdict
@@ -191,29 +202,48 @@ impl Controller<'_> {
     ) -> Attempt {
         let (turn, entry) = (quest.turn, quest.turn.entry);
         cycle.tests += u32::from(!std::mem::replace(&mut quest.counted, true));
-        if self.site.preemption.by.is_some() && quest.prey.0 != Some(self.cluster.changes) {
-            quest.prey = (Some(self.cluster.changes), self.as_prey(self.preemptable_by(entry)));
+        if entry.preempts && quest.prey.as_ref().is_none_or(|(changes, _)| *changes != self.cluster.changes) {
+            quest.prey = Some((self.cluster.changes, self.prey_of(cycle, entry)));
         }
         let question = Question {
             entry,
             shape: turn.shape,
             nodes: &quest.unclaimed,
             withheld: &access.withheld,
-            prey: &quest.prey.1,
+            prey: quest.prey.as_ref().map_or(Prey::none(), |(_, prey)| prey),
             from,
             until: retry,
             now_only: turn.start_only,
             switches_waived: self.switches_are_waived(entry.job),
             no_sharing: false,
         };
-        let Some(hopeful) = self.hopeful_nodes(&question) else { return turn.try_later(retry) };
-        quest.first_hope.get_or_insert(from);
-        let Some(estimate) = self.estimate(&question, &hopeful) else { return turn.try_later(retry) };
-        if from > estimate.start.unwrap_or(self.now) {
-            self.touch();
+        let Some(hope) = self.hope(&question) else { return turn.try_later(retry) };
+        let attempt = match self.estimate(&question, &hope) {
+            Some(estimate) => {
+                if from > estimate.start.unwrap_or(self.now) {
+                    self.touch();
+                }
+                let start = estimate.start.unwrap_or(from).max(from);
+                self.act_on_estimate(cycle, turn, &question, start, estimate.trial.nodes)
+            }
+            None => turn.try_later(retry),
+        };
+        let earliest = hope.earliest.max(from);
+        if !matches!(attempt, Attempt::Retry(next) if self.passes_hope_on(cycle, turn, earliest, next)) {
+            quest.first_hope.get_or_insert(earliest);
         }
-        let start = estimate.start.unwrap_or(from).max(from);
-        self.act_on_estimate(cycle, turn, &question, start, estimate.trial.nodes)
+        attempt
+    }
+
+    /// The jobs that the entry may preempt, which like entries share until a job starts or ends.
+    fn prey_of(&self, cycle: &mut Cycle, entry: &Entry) -> Rc<Prey> {
+        let find = || Rc::new(self.as_prey(self.preemptable_by(entry)));
+        let Some(ground) = self.hunting_ground(entry).filter(|_| !self.options.plain) else { return find() };
+        let (changes, prey) = cycle.prey.entry(ground).or_insert_with(|| (self.cluster.changes, find()));
+        if std::mem::replace(changes, self.cluster.changes) != self.cluster.changes {
+            *prey = find();
+        }
+        Rc::clone(prey)
     }
 
     /// Whether a time lies inside the table, which grows as the clock goes on.
@@ -254,12 +284,13 @@ impl Controller<'_> {
         turn: &Turn<'_>,
         question: &Question<'_>,
         mut start: SimTime,
-        chosen: NodeSet,
+        nodes: NodeSet,
     ) -> Attempt {
+        let chosen = Chosen { footprint: Footprint::of(&nodes), nodes };
         let (entry, mut retry) = (turn.entry, question.until);
         let collides = |this: &Self, cycle: &Cycle, start| {
             let (from, until) = this.slot(cycle, start, turn.length);
-            cycle.table.conflicts(&chosen, &this.jobs[entry.job].licences, from, until).next().is_some()
+            cycle.table.conflicts(&chosen.footprint, &this.jobs[entry.job].licences, from, until).next().is_some()
         };
         let is_future = start > self.now;
         if is_future {
@@ -267,7 +298,7 @@ impl Controller<'_> {
             if collides(self, cycle, start) {
                 return Attempt::Retry(if start == question.from { start + cycle.settings.resolution } else { start });
             }
-        } else if chosen.overlaps(&self.cluster.completing) {
+        } else if chosen.footprint.overlaps(&self.cluster.completing) {
             (start, retry) = (self.now + 1, None);
         } else {
             let available = self.cluster.available.clone();

@@ -122,16 +122,15 @@ impl Controller<'_> {
     }
 
     fn all_prey(&self) -> Prey {
-        let running = self.cluster.by_end.iter().take_while(|_| self.site.preemption.by.is_some());
+        let running = self.cluster.by_end.iter().take_while(|_| self.queue.preempting > 0);
         let keys = running.map(|running| running.job);
-        self.as_prey(keys.filter(|&key| self.preempt_action(self.jobs[key].way()) != PreemptAction::Off).collect())
+        self.as_prey(keys.filter(|&key| self.preempt_action(self.jobs[key].way()) != PreemptAction::Off))
     }
 
     /// Whether the nodes that are unclaimed so far could hold the entry now. Later claims only take more away.
     #[inline]
     fn might_start(&mut self, cycle: &Cycle, entry: &Entry) -> bool {
-        let is_hunter = |this: &Self| this.may_preempt_anybody(&this.jobs[entry.job].ways[entry.way()]);
-        let preempts = !cycle.lookahead.prey.is_empty() && self.is_in_cycle(entry) && is_hunter(self);
+        let preempts = entry.preempts && !cycle.lookahead.prey.is_empty();
         let nodes = self.free_now(cycle, entry.shape, preempts).filter(|_| self.is_in_cycle(entry));
         let Some(mut nodes) = nodes else { return false };
         let shortest = self.shortest_length(entry);
@@ -151,7 +150,7 @@ impl Controller<'_> {
 
     /// The nodes that might make the shape an offer at once, unless they are too few.
     #[inline]
-    fn free_now(&mut self, cycle: &Cycle, shape: ShapeId, preempts: bool) -> Option<NodeSet> {
+    pub(super) fn free_now(&mut self, cycle: &Cycle, shape: ShapeId, preempts: bool) -> Option<NodeSet> {
         let nodes =
             self.worth_a_look(shape, self.matcher.shape(shape).suitable.clone(), self.gone_now(cycle, preempts));
         nodes.has_at_least(self.matcher.shape(shape).node_range.0 as usize).then_some(nodes)

@@ -4,9 +4,7 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use crate::node_set::bits;
+use crate::node_set::{Footprint, bits};
 use crate::{NodeSet, Seconds, SimTime};
 
 #[derive(Clone, Copy)]
@@ -26,7 +24,7 @@ pub(super) struct Table {
     slices: Vec<Slice>,
     /// A row per slice ever made: the unclaimed nodes as bits, then the count of each free licence.
     words: Vec<u64>,
-    /// Every claim's start with each word of its nodes, by start.
+    /// The nodes whose claims begin at each time, word by word, in that order.
     claims: Vec<(SimTime, usize, u64)>,
     node_words: usize,
     row_words: usize,
@@ -41,15 +39,6 @@ pub(super) struct Opening {
     /// When to try again if this does not do.
     pub retry: Option<SimTime>,
     pub lacks_licences: bool,
-}
-
-/// The words of a set that have members, with their positions. A job has few of a large cluster's nodes.
-fn sparse(nodes: &NodeSet) -> SmallVec<[(usize, u64); 8]> {
-    let mut words = SmallVec::new();
-    for (position, &word) in nodes.words().iter().enumerate().filter(|&(_, &word)| word != 0) {
-        words.push((position, word));
-    }
-    words
 }
 
 impl Table {
@@ -186,14 +175,14 @@ impl Table {
     /// The begin of each slice within a stretch of time that lacks one of these nodes or licences.
     pub fn conflicts<'a>(
         &'a self,
-        nodes: &NodeSet,
+        nodes: &'a Footprint,
         licences: &'a [(u32, u64)],
         start: SimTime,
         end: SimTime,
     ) -> impl Iterator<Item = SimTime> + 'a {
-        let (within, wanted) = (self.from(start).iter().take_while(move |slice| slice.begin < end), sparse(nodes));
+        let within = self.from(start).iter().take_while(move |slice| slice.begin < end);
         let conflicts = move |slice: &&Slice| {
-            wanted.iter().any(|&(word, wanted)| wanted & !self.words[slice.row + word] != 0)
+            nodes.words().iter().any(|&(word, wanted)| wanted & !self.words[slice.row + word] != 0)
                 || !self.has_licences(slice, licences)
         };
         within.filter(conflicts).map(|slice| slice.begin)
@@ -208,7 +197,7 @@ impl Table {
         self.size += 1;
     }
 
-    pub fn claim(&mut self, nodes: &NodeSet, licences: &[(u32, u64)], start: SimTime, end: SimTime) {
+    pub fn claim(&mut self, nodes: &Footprint, licences: &[(u32, u64)], start: SimTime, end: SimTime) {
         let start = start.max(self.slices[0].begin);
         let end = end.max(start + self.resolution);
         let before = self.slices.partition_point(|slice| slice.end < start);
@@ -218,7 +207,7 @@ impl Table {
         if self.slices[before].end > start {
             self.split(before, start);
         }
-        let (claimed, mut last) = (sparse(nodes), before);
+        let (claimed, mut last) = (nodes.words(), before);
         while last + 1 < self.slices.len() && (last == before || self.slices[last].end < end) {
             last += 1;
             if self.slices[last].end > end {
@@ -232,10 +221,7 @@ impl Table {
             }
         }
         if last > before {
-            let position = self.claims.partition_point(|&(other, ..)| other <= start);
-            for &(word, claimed) in &claimed {
-                self.claims.insert(position, (start, word, claimed));
-            }
+            self.note_claims(start, claimed);
         }
         let bands = claimed.iter().fold(0, |bands, &(word, _)| bands | 1 << (word >> self.band_shift));
         self.slices.get_mut(before + 1).into_iter().for_each(|first| first.losses |= bands);
@@ -245,6 +231,18 @@ impl Table {
             neighbours.find(|&position| self.are_alike(&self.slices[position], &self.slices[position + 1]))
         {
             self.slices[first].end = self.slices.remove(first + 1).end;
+        }
+    }
+
+    fn note_claims(&mut self, start: SimTime, words: &[(usize, u64)]) {
+        let mut position = self.claims.partition_point(|&(other, ..)| other < start);
+        for &(word, claimed) in words {
+            position +=
+                self.claims[position..].iter().take_while(|&&(at, other, _)| at == start && other < word).count();
+            match self.claims.get_mut(position) {
+                Some((at, other, bits)) if (*at, *other) == (start, word) => *bits |= claimed,
+                _ => self.claims.insert(position, (start, word, claimed)),
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::access::Answers;
+use super::timetable::Timetable;
 use crate::ids::id;
 use crate::matcher::NodeShare;
 use crate::site::Reservation;
@@ -70,6 +72,8 @@ pub(in crate::slurm) struct Reservations {
     all: Vec<Booking>,
     /// Those that exist, in order of creation.
     live: Vec<ReservationId>,
+    pub(super) timetable: Timetable,
+    pub(super) answers: Answers,
 }
 
 impl Reservations {
@@ -86,19 +90,21 @@ impl Reservations {
     }
 
     pub fn any_magnetic(&self) -> bool {
-        self.live().any(|(_, booking)| booking.spec.flags.magnetic)
+        !self.timetable.magnetic.is_empty()
     }
 
     pub fn any_ended(&self, now: SimTime) -> bool {
-        self.live().any(|(_, booking)| booking.end < now)
+        self.timetable.first_end().is_some_and(|end| end < now)
     }
 
     /// From when on the periodic check has anything to do.
     pub fn next_check(&self, now: SimTime) -> Option<SimTime> {
-        self.live()
-            .filter(|(_, booking)| !booking.spec.flags.time_float)
-            .map(|(_, booking)| booking.start.max(now))
-            .min()
+        self.timetable.first_start().map(|start| start.max(now))
+    }
+
+    /// Follows a change to a reservation or a partition.
+    pub fn review(&mut self) {
+        (self.timetable, self.answers) = (Timetable::of(self.live()), Answers::default());
     }
 
     /// Adds a reservation, or replaces the one of its name and keeps its jobs.
@@ -114,11 +120,21 @@ impl Reservations {
         for (order, id) in by_start.into_iter().enumerate() {
             self.all[id].order = order as u16;
         }
+        self.review();
     }
 
     pub(super) fn delete(&mut self, id: ReservationId) {
         self.all[id].exists = false;
         self.live.retain(|&other| other != id);
+        self.review();
+    }
+
+    /// Moves a reservation on to its next occurrence.
+    pub(super) fn repeat(&mut self, id: ReservationId, step: Seconds) {
+        let booking = &mut self.all[id];
+        (booking.start, booking.end) = (booking.start + step, booking.end + step);
+        (booking.announced, booking.idle_since) = (false, None);
+        self.review();
     }
 }
 

@@ -1,10 +1,13 @@
-//! Advance reservations: their lives, and which nodes, cores and licences they leave a job.
+//! Advance reservations: whose they are, and what they mean for a waiting or a running job.
 
+mod access;
 mod booking;
+mod timetable;
 mod upkeep;
 
 use smallvec::SmallVec;
 
+pub(super) use self::access::{Access, Barrier};
 use self::booking::Booking;
 pub(super) use self::booking::{ReservationId, Reservations};
 use super::Controller;
@@ -12,39 +15,9 @@ use super::job::{Job, JobKey, Way};
 use super::queue::Entry;
 use super::selection::Failure;
 use crate::admission::SubmitError;
-use crate::matcher::NodeShare;
 use crate::reason::Reason;
-use crate::site::{OverSubscribe, ReservedNodes};
-use crate::{Limit, NodeSet, Seconds, SimTime, YEAR};
-
-/// How often a start is moved past reservations before the job is given up on.
-const MOST_MOVES: usize = 10;
-
-/// What reservations leave a job for one stretch of time.
-#[derive(Default)]
-pub(super) struct Access {
-    /// The nodes that it may use; `None` is all.
-    pub nodes: Option<NodeSet>,
-    /// Those that are outside its own flexible reservation.
-    pub outside: Option<NodeSet>,
-    /// Cores that it may not use.
-    pub withheld: Vec<NodeShare>,
-    /// Whether somebody else's reservation took nodes away.
-    pub overlapped: bool,
-}
-
-/// Why reservations leave a job nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Barrier {
-    /// One covers its whole partition until then.
-    Maintenance(SimTime),
-    /// One has a node that it requires until then.
-    RequiredNode(SimTime),
-    /// Its own starts then.
-    NotYet(SimTime),
-    /// Its own cannot take it.
-    Unfit,
-}
+use crate::site::OverSubscribe;
+use crate::{Limit, Seconds, SimTime, YEAR};
 
 impl Controller<'_> {
     pub(super) fn reservations_named_by(&self, job: &Job) -> Result<SmallVec<[ReservationId; 1]>, SubmitError> {
@@ -80,10 +53,9 @@ impl Controller<'_> {
 
     /// The magnetic reservations that draw in a job which names none.
     pub(super) fn magnets_for<'a>(&'a self, job: &'a Job, way: &'a Way) -> impl Iterator<Item = ReservationId> + 'a {
-        let draws = move |booking: &Booking| {
-            booking.spec.flags.magnetic && job.reservations.is_empty() && self.admits(booking, job, way)
-        };
-        self.reservations.live().filter(move |(_, booking)| draws(booking)).map(|(id, _)| id)
+        let draws =
+            move |&id: &ReservationId| job.reservations.is_empty() && self.admits(&self.reservations[id], job, way);
+        self.reservations.timetable.magnetic.iter().copied().filter(draws)
     }
 
     /// Whether a job waits for the one reservation that it names to be active.
@@ -141,110 +113,6 @@ impl Controller<'_> {
         if barrier == Barrier::Unfit { Failure::Impossible } else { Failure::Reservation }
     }
 
-    pub(super) fn access_now(&self, entry: &Entry, length: Seconds) -> Result<Access, Barrier> {
-        self.access_at(entry, self.now, length)
-    }
-
-    /// The first time from `start` on at which no reservation bars the job altogether, with what is left to it then.
-    pub(super) fn access_from(&self, entry: &Entry, mut start: SimTime, length: Seconds) -> Option<(SimTime, Access)> {
-        for _ in 0..=MOST_MOVES {
-            match self.access_at(entry, start, length) {
-                Ok(access) if entry.reservation.is_some() || self.reservations.is_empty() => {
-                    return Some((start, access));
-                }
-                Ok(access) if !self.lacks_licences_for(entry, start, length) => return Some((start, access)),
-                Ok(_) => {
-                    let licences = &self.jobs[entry.job].licences;
-                    let holding = self.during(start, length).filter(|(_, booking)| booking.holds_any_of(licences));
-                    start = holding.map(|(_, booking)| booking.end).min()?;
-                }
-                Err(Barrier::Maintenance(end) | Barrier::RequiredNode(end)) => start = end,
-                Err(Barrier::NotYet(_) | Barrier::Unfit) => return None,
-            }
-        }
-        None
-    }
-
-    /// The reservations that overlap a stretch of time.
-    fn during(&self, start: SimTime, length: Seconds) -> impl Iterator<Item = (ReservationId, &Booking)> {
-        self.reservations.live().filter(move |(_, booking)| {
-            let (from, until) = booking.span(self.now);
-            if booking.spec.flags.time_float {
-                self.expires_at(self.now + 1);
-            }
-            self.expires_at(from - length + 1);
-            self.expires_at(until);
-            from < start + length && until > start
-        })
-    }
-
-    fn access_at(&self, entry: &Entry, start: SimTime, length: Seconds) -> Result<Access, Barrier> {
-        if let Some(own) = entry.reservation {
-            return self.access_of_member(entry, own, start, length);
-        }
-        let mut access = Access::default();
-        let (shape, partition) = (self.matcher.shape(entry.shape), &self.site.partitions[entry.partition]);
-        for (_, booking) in self.during(start, length).filter(|(_, booking)| !booking.nodes.is_empty()) {
-            let (spec, end) = (&booking.spec, booking.span(self.now).1);
-            let everything = spec.nodes == ReservedNodes::All && spec.cores.is_none();
-            if everything && (spec.partition.is_none() || spec.partition == Some(entry.partition))
-                || spec.flags.maintenance && partition.nodes.is_subset(&booking.nodes)
-            {
-                return Err(Barrier::Maintenance(end));
-            }
-            let whole = booking.cores.is_empty() || shape.whole_node;
-            if whole && shape.required.iter().any(|required| required.overlaps(&booking.nodes)) {
-                return Err(Barrier::RequiredNode(end));
-            } else if whole {
-                access.nodes.get_or_insert_with(|| self.site.all_nodes()).subtract(&booking.nodes);
-            } else {
-                access.withheld.extend_from_slice(&booking.cores);
-            }
-            access.overlapped |= partition.nodes.overlaps(&booking.nodes);
-        }
-        Ok(access)
-    }
-
-    fn access_of_member(
-        &self,
-        entry: &Entry,
-        id: ReservationId,
-        start: SimTime,
-        length: Seconds,
-    ) -> Result<Access, Barrier> {
-        let own = &self.reservations[id];
-        let flags = own.spec.flags;
-        [own.start, own.end + 1, own.end - length + 1].into_iter().for_each(|edge| self.expires_at(edge));
-        let required = &self.matcher.shape(entry.shape).required;
-        if !flags.flex {
-            if entry.magnetic && start + length > own.end {
-                return Err(Barrier::Unfit);
-            } else if start < own.start {
-                return Err(Barrier::NotYet(own.start));
-            } else if start > own.end || !flags.any_nodes && required.iter().any(|nodes| !nodes.is_subset(&own.nodes)) {
-                return Err(Barrier::Unfit);
-            }
-        }
-        let partition = &self.site.partitions[entry.partition].nodes;
-        let mut nodes = if own.reaches_outside() { partition.clone() } else { partition.and(&own.nodes) };
-        let mut access = Access { outside: flags.flex.then(|| partition.without(&own.nodes)), ..Access::default() };
-        for (_, other) in self.during(start, length).filter(|&(other, _)| other != id && !flags.maintenance) {
-            if flags.overlap && !other.spec.flags.maintenance {
-                continue;
-            } else if other.cores.is_empty() {
-                access.overlapped |= nodes.overlaps(&other.nodes);
-                nodes.subtract(&other.nodes);
-            } else if flags.flex {
-                access.withheld.extend_from_slice(&other.cores);
-            }
-        }
-        if !flags.flex {
-            access.withheld.extend_from_slice(&own.other_cores);
-        }
-        access.nodes = Some(nodes);
-        Ok(access)
-    }
-
     /// Imagines the nodes as they are, with the cores that reservations withhold in use too.
     pub(super) fn imagine_as_they_are(&mut self, access: &Access) {
         self.vision.clear();
@@ -281,8 +149,9 @@ impl Controller<'_> {
 
     /// When the first reservation that ends at or after `time` does.
     pub(super) fn first_reservation_end(&self, time: SimTime) -> Option<SimTime> {
-        let ends = self.reservations.live().map(|(_, booking)| booking.end);
-        ends.inspect(|&end| self.expires_at(end + 1)).filter(|&end| end >= time).min()
+        let timetable = &self.reservations.timetable;
+        timetable.end_from(self.now).into_iter().for_each(|next| self.expires_at(next + 1));
+        timetable.end_from(time)
     }
 
     /// The start of the first future reservation, other than its own, that a running job would be in the way of.

@@ -1,5 +1,7 @@
 //! Creating, repeating, repairing and removing reservations.
 
+use smallvec::SmallVec;
+
 use super::booking::{Booking, ReservationId};
 use crate::reason::Reason;
 use crate::site::{Repeat, Reservation, ReservedNodes};
@@ -118,9 +120,8 @@ impl Controller<'_> {
 
     /// The check that runs every few seconds: it announces starts, and wakes backfill for as long as one is active.
     pub(in crate::slurm) fn check_reservations(&mut self) {
-        let begun = |booking: &Booking| booking.start <= self.now && !booking.spec.flags.time_float;
-        let active: Vec<_> = self.reservations.live().filter(|(_, booking)| begun(booking)).map(|(id, _)| id).collect();
-        for id in active {
+        let begun: SmallVec<[_; 8]> = self.reservations.timetable.begun_by(self.now).collect();
+        for id in begun {
             if !std::mem::replace(&mut self.reservations[id].announced, true) {
                 self.request_pass(self.now);
             }
@@ -132,8 +133,10 @@ impl Controller<'_> {
 
     /// The sweep's part: it removes or repeats those that are over or unused, and replaces their lost nodes.
     pub(in crate::slurm) fn retire_reservations(&mut self) {
-        let ids: Vec<_> =
-            self.reservations.live().filter(|(_, booking)| !booking.spec.flags.time_float).map(|(id, _)| id).collect();
+        let timetable = &self.reservations.timetable;
+        let mut ids: SmallVec<[_; 8]> = timetable.begun_by(self.now).chain(timetable.counted.iter().copied()).collect();
+        ids.sort_unstable();
+        ids.dedup();
         for id in ids {
             let (now, flags) = (self.now, self.reservations[id].spec.flags);
             if flags.purge_when_idle.is_some() && self.reservations[id].start <= now {
@@ -164,9 +167,7 @@ impl Controller<'_> {
             Repeat::Weekend if day < saturday => (saturday - day) * DAY,
             Repeat::Weekday | Repeat::Weekend => DAY,
         };
-        let booking = &mut self.reservations[id];
-        (booking.start, booking.end) = (booking.start + step, booking.end + step);
-        (booking.announced, booking.idle_since) = (false, None);
+        self.reservations.repeat(id, step);
         self.clear_queue();
         self.touch();
     }
@@ -196,6 +197,7 @@ impl Controller<'_> {
         }
         if nodes != booking.nodes {
             self.reservations[id].nodes = nodes;
+            self.reservations.review();
             self.note_change();
             self.touch();
         }
