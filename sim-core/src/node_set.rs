@@ -179,17 +179,19 @@ impl NodeSet {
     /// The members that `other` has too.
     #[inline]
     pub fn and(&self, other: &Self) -> Self {
-        let mut both = self.clone();
-        both.intersect(other);
-        both
+        self.and_words(other.words())
+    }
+
+    /// The members whose bits are set in these words.
+    #[inline]
+    pub(crate) fn and_words(&self, words: &[u64]) -> Self {
+        self.combined(words, |ours, theirs| ours & theirs)
     }
 
     /// The members that `other` lacks.
     #[inline]
     pub fn without(&self, other: &Self) -> Self {
-        let mut rest = self.clone();
-        rest.subtract(other);
-        rest
+        self.combined(other.words(), |ours, theirs| ours & !theirs)
     }
 
     /// Whether the sets share a node.
@@ -222,6 +224,24 @@ impl NodeSet {
         with_words!(&mut self.0, words => words)
     }
 
+    /// Visits each word that has members, with its position.
+    #[inline(always)]
+    pub(crate) fn visit_words(&self, mut visit: impl FnMut(usize, u64)) {
+        for (lot, words) in self.words().chunks(BITS).enumerate() {
+            bits(occupied(words)).for_each(|bit| visit(lot * BITS + bit as usize, words[bit as usize]));
+        }
+    }
+
+    /// Keeps of each word that has members what `kept` gives for its position and its bits.
+    #[inline(always)]
+    pub(crate) fn retain_words(&mut self, kept: impl Fn(usize, u64) -> u64) {
+        for (lot, words) in self.words_mut().chunks_mut(BITS).enumerate() {
+            for bit in bits(occupied(words)).map(|bit| bit as usize) {
+                words[bit] &= kept(lot * BITS + bit, words[bit]);
+            }
+        }
+    }
+
     #[inline]
     fn fold_pairs(&self, other: &Self, step: impl Fn(u64, u64, u64) -> u64) -> u64 {
         debug_assert_eq!(self.words().len(), other.words().len());
@@ -230,6 +250,15 @@ impl NodeSet {
             (Words::Near([a, b]), Words::Near([c, d])) => step(step(0, *a, *c), *b, *d),
             _ => fold(self.words(), other.words()),
         }
+    }
+
+    #[inline]
+    fn combined(&self, other: &[u64], operation: impl Fn(u64, u64) -> u64) -> Self {
+        debug_assert_eq!(self.words().len(), other.len());
+        Self(match &self.0 {
+            Words::Near([a, b]) => Words::Near([operation(*a, other[0]), operation(*b, other[1])]),
+            Words::Far(words) => Words::Far(words.iter().zip(other).map(|(&a, &b)| operation(a, b)).collect()),
+        })
     }
 
     #[inline]
@@ -256,9 +285,7 @@ impl Footprint {
     #[inline]
     pub fn of(nodes: &NodeSet) -> Self {
         let mut words = SmallVec::new();
-        for (position, &word) in nodes.words().iter().enumerate().filter(|&(_, &word)| word != 0) {
-            words.push((position, word));
-        }
+        nodes.visit_words(|position, word| words.push((position, word)));
         Self(words)
     }
 
@@ -291,6 +318,12 @@ impl FromIterator<NodeId> for Footprint {
         }
         Self(words)
     }
+}
+
+/// A bit for each of up to 64 words that is not zero. Testing them one by one would mispredict a branch for most.
+#[inline(always)]
+fn occupied(words: &[u64]) -> u64 {
+    words.iter().rev().fold(0, |mask, &word| mask << 1 | u64::from(word != 0))
 }
 
 /// The positions of a word's set bits, ascending.

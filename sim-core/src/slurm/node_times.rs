@@ -45,9 +45,9 @@ impl NodeTimes {
             return SimTime(i64::MIN);
         }
         let mut listed: SmallVec<[i32; WORD]> = SmallVec::new();
-        for (&word, times) in nodes.words().iter().zip(&self.0).filter(|&(&word, _)| word != 0) {
-            bits(word).for_each(|bit| listed.push(times[bit as usize % WORD]));
-        }
+        nodes.visit_words(|position, word| {
+            bits(word).for_each(|bit| listed.push(self.0[position][bit as usize % WORD]));
+        });
         let time = (1..=listed.len()).contains(&count).then(|| *listed.select_nth_unstable(count - 1).1);
         time.filter(|&time| time > i32::MIN).map_or(SimTime(i64::MIN), |time| SimTime(time.into()))
     }
@@ -66,12 +66,13 @@ impl NodeTimes {
 
     #[inline]
     fn keep_up_to(&self, nodes: &mut NodeSet, time: i32) {
-        for (word, times) in nodes.words_mut().iter_mut().zip(&self.0).filter(|(word, _)| **word != 0) {
-            *word = match word.count_ones() as usize {
-                ..=FEW => bits(*word).fold(0, |kept, bit| kept | u64::from(times[bit as usize % WORD] <= time) << bit),
-                _ => *word & up_to(times, time),
-            };
-        }
+        nodes.retain_words(|position, word| {
+            let times = &self.0[position];
+            match word.count_ones() as usize {
+                ..=FEW => bits(word).fold(0, |kept, bit| kept | u64::from(times[bit as usize % WORD] <= time) << bit),
+                _ => up_to(times, time),
+            }
+        });
     }
 }
 

@@ -94,12 +94,20 @@ impl Readiness {
         self.times.set(node, time);
     }
 
-    /// Keeps the nodes that reach the floor by a time that will be asked about again.
+    /// Those of the nodes that reach the floor by some time.
     #[inline]
-    pub fn keep_by_recurring(&mut self, nodes: &mut NodeSet, time: SimTime, cluster: &Cluster) {
+    pub fn among(&self, nodes: &NodeSet, time: SimTime) -> NodeSet {
+        let mut ready = nodes.clone();
+        self.times.keep_by(&mut ready, time);
+        ready
+    }
+
+    /// The same for a time that will be asked about again.
+    #[inline]
+    pub fn among_at_recurring(&mut self, nodes: &NodeSet, time: SimTime, cluster: &Cluster) -> NodeSet {
         let size = cluster.usage.len();
         if size <= LARGE {
-            return self.times.keep_by(nodes, time);
+            return self.among(nodes, time);
         } else if self.by_time.len() >= MOST_SETS {
             self.by_time.clear();
         }
@@ -113,6 +121,6 @@ impl Readiness {
                 self.times.keep_by(ready, time);
             }
         }
-        nodes.intersect(ready);
+        nodes.and(ready)
     }
 }

@@ -213,7 +213,7 @@ impl Controller<'_> {
             return None;
         }
         self.imagine_as_they_are(&field.access);
-        let mut hopeful = self.worth_a_look(field.shape, nodes.clone(), None);
+        let mut hopeful = self.worth_a_look(field.shape, nodes, None);
         let fewest = self.matcher.shape(field.shape).node_range.0 as usize;
         let (waived, job) = (self.switches_are_waived(entry.job), &self.jobs[entry.job]);
         let length = self.length_against_reservations(entry, job.time_limit);

@@ -3,8 +3,9 @@
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Controller;
-use super::cluster::{Resident, Running};
+use super::cluster::{Cluster, Resident, Running};
 use super::job::JobKey;
+use super::outlook::Readiness;
 use crate::matcher::ShapeId;
 use crate::{NodeId, NodeSet, SimTime};
 
@@ -60,6 +61,21 @@ impl Gone<'_> {
     }
 }
 
+impl Readiness {
+    /// Those of the nodes that reach the floor as they are or, with `gone`, might without those jobs.
+    #[inline]
+    pub fn worth_a_look(&mut self, nodes: &NodeSet, gone: Option<Gone<'_>>, cluster: &Cluster) -> NodeSet {
+        let Some(Gone { through, prey }) = gone else { return nodes.and(&self.now) };
+        // A bound that names no job is a boundary of the table, at which many jobs make an attempt.
+        let mut ready = match through == Running::last_by(through.end) {
+            true => self.among_at_recurring(nodes, through.end, cluster),
+            false => self.among(nodes, through.end),
+        };
+        prey.nodes.iter().for_each(|with_prey| ready.unite(&nodes.and(with_prey)));
+        ready
+    }
+}
+
 impl Controller<'_> {
     pub(super) fn as_prey(&self, keys: impl Iterator<Item = JobKey>) -> Prey {
         let keys: FxHashSet<JobKey> = keys.collect();
@@ -73,24 +89,11 @@ impl Controller<'_> {
 
     /// Those of the nodes that might make an offer as they are or, with `gone`, without those jobs.
     #[inline]
-    pub(super) fn worth_a_look(&mut self, shape: ShapeId, mut nodes: NodeSet, gone: Option<Gone<'_>>) -> NodeSet {
+    pub(super) fn worth_a_look(&mut self, shape: ShapeId, nodes: &NodeSet, gone: Option<Gone<'_>>) -> NodeSet {
         if self.options.plain {
-            return nodes;
+            return nodes.clone();
         }
-        let readiness = self.outlook.of(shape, &self.matcher, &self.cluster);
-        match gone {
-            None => nodes.intersect(&readiness.now),
-            Some(Gone { through, prey }) => {
-                let with_prey = prey.nodes.as_ref().map(|with_prey| nodes.and(with_prey));
-                if through == Running::last_by(through.end) {
-                    readiness.keep_by_recurring(&mut nodes, through.end, &self.cluster);
-                } else {
-                    readiness.times.keep_by(&mut nodes, through.end);
-                }
-                with_prey.iter().for_each(|with_prey| nodes.unite(with_prey));
-            }
-        }
-        nodes
+        self.outlook.of(shape, &self.matcher, &self.cluster).worth_a_look(nodes, gone, &self.cluster)
     }
 
     /// Before this time, too few of the nodes reach the shape's floor.

@@ -74,15 +74,14 @@ impl Controller<'_> {
     ) -> Result<JobKey, Failure> {
         let field = self.field(entry, conditions)?;
         let short_of_licences = self.lacks_licences(entry, self.now, conditions.time_limit);
-        let placed =
-            if short_of_licences { Err(Shortfall::default()) } else { self.place(entry, &field, field.open.clone()) };
+        let placed = if short_of_licences { Err(Shortfall::default()) } else { self.place(entry, &field, &field.open) };
         let placed = placed.or_else(|shortfall| {
             self.place_over_suspendable_jobs(entry, &field).filter(|_| !short_of_licences).ok_or(shortfall)
         });
         let plan = placed.is_err().then(|| self.plan_preemption(entry, &field, short_of_licences)).flatten();
         let placed = placed.or_else(|shortfall| {
             let mut choices = plan.iter().flat_map(|plan| &plan.earlier_choices).filter(|_| !short_of_licences);
-            choices.find_map(|nodes| self.place(entry, &field, nodes.and(&field.open)).ok()).ok_or(shortfall)
+            choices.find_map(|nodes| self.place(entry, &field, &nodes.and(&field.open)).ok()).ok_or(shortfall)
         });
         let shortfall = match placed {
             Ok(placement) => {
@@ -217,7 +216,7 @@ impl Controller<'_> {
         self.has_come(since + patience.unwrap_or(longest).min(longest))
     }
 
-    fn place(&mut self, entry: &Entry, field: &Field, nodes: NodeSet) -> Result<Placement, Shortfall> {
+    fn place(&mut self, entry: &Entry, field: &Field, nodes: &NodeSet) -> Result<Placement, Shortfall> {
         let waived = self.switches_are_waived(entry.job);
         self.imagine_as_they_are(&field.access);
         let nodes = self.worth_a_look(field.shape, nodes, None);

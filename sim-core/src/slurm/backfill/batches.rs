@@ -13,6 +13,9 @@ const FIRST_REACH: Seconds = 30;
 /// After so many releases without a trial, the batch begins anew.
 const LONGEST_BATCH: usize = 202;
 
+/// Going through so many running jobs is as quick as looking one up.
+const FEW_JOBS: usize = 16;
+
 /// How a batch of releases ends.
 enum Close {
     /// With this job, before one that ends then.
@@ -92,9 +95,10 @@ impl Controller<'_> {
         let until = self.last_release(question);
         // Without soft limits the ends only rise, so no job before the last within the limit can close the batch.
         let within = Running::last_by(limit.min(until));
-        let skips = !self.options.plain && !self.site.scheduler.soft_time_min && within > after;
-        let skipped = self.cluster.by_end.range((Bound::Excluded(after), Bound::Included(within.max(after))));
-        let mut skipped = skipped.rev().take_while(|_| skips).filter(|job| self.outlasts_clearing(question, job));
+        let skips = self.cluster.by_end.len() > FEW_JOBS && !self.options.plain && !self.site.scheduler.soft_time_min;
+        let skipped = (skips && within > after)
+            .then(|| self.cluster.by_end.range((Bound::Excluded(after), Bound::Included(within))));
+        let mut skipped = skipped.unwrap_or_default().rev().filter(|job| self.outlasts_clearing(question, job));
         let from = skipped.next().map_or(Bound::Excluded(after), |&last| Bound::Included(last));
         let (mut later, mut last) = (self.later_jobs(question, from).peekable(), None);
         while let Some(running) = later.next().filter(|running| self.end_of(running) <= until) {
@@ -110,9 +114,9 @@ impl Controller<'_> {
 
     /// A last batch that has just begun anew counts as empty, unless no running job follows it.
     fn batch_is_forgotten(&self, question: &Question<'_>, after: Running, last: Running) -> bool {
-        let batch = self.releasable(question, Bound::Excluded(after)).take_while(|&&running| running <= last);
+        let batch = || self.releasable(question, Bound::Excluded(after)).take_while(|&&running| running <= last);
         self.cluster.by_end.len() > LONGEST_BATCH
-            && batch.filter(|running| self.is_in_question(question, running)).count() % LONGEST_BATCH == 0
+            && batch().filter(|running| self.is_in_question(question, running)).count() % LONGEST_BATCH == 0
             && self.later_jobs(question, Bound::Excluded(last)).next().is_some()
     }
 

@@ -55,7 +55,7 @@ impl Controller<'_> {
     pub(super) fn hope(&mut self, question: &Question<'_>) -> Option<Hope> {
         let through = Running::last_by(self.last_release(question).max(self.ended_by(question)));
         let gone = (!self.asks_of_present_only(question)).then_some(Gone { through, prey: question.prey });
-        let nodes = self.worth_a_look(question.shape, question.nodes.clone(), gone);
+        let nodes = self.worth_a_look(question.shape, question.nodes, gone);
         if !self.might_hold(question.shape, &nodes, gone) {
             return None;
         }
@@ -157,17 +157,19 @@ impl Controller<'_> {
     /// The nodes for a step's trial, unless it need not run.
     pub(super) fn room_at(&mut self, question: &Question<'_>, step: Step, hopeful: &NodeSet) -> Option<NodeSet> {
         let gone = self.gone_at(question, step);
-        let nodes = self.worth_a_look(question.shape, hopeful.clone(), gone);
+        let nodes = self.worth_a_look(question.shape, hopeful, gone);
         let leaves_notes = self.matcher.shape(question.shape).remembers_trials;
         (leaves_notes || self.might_hold(question.shape, &nodes, gone)).then_some(nodes)
     }
 
-    /// Imagines these nodes without the jobs that are gone at a step.
-    fn imagine(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) {
-        let Some(gone) = self.gone_at(question, step) else { return self.vision.clear() };
+    /// Imagines these nodes without the jobs that are gone at a step, and gives those that are then empty.
+    fn imagine(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) -> NodeSet {
+        let Some(gone) = self.gone_at(question, step) else {
+            self.vision.clear();
+            return nodes.without(&self.cluster.busy);
+        };
         let is_regular = !self.site.scheduler.soft_time_min;
-        let mut busy = nodes.and(&self.cluster.busy);
-        let mut emptied = busy.clone();
+        let mut emptied = nodes.and(&self.cluster.busy);
         if is_regular && !self.options.plain {
             let takes_ties = !matches!(step, Step::Batch { takes_ties: false, .. });
             self.cluster.last_ends.keep_before(&mut emptied, gone.through.end + Seconds::from(takes_ties));
@@ -175,11 +177,14 @@ impl Controller<'_> {
         } else {
             emptied.clear();
         }
-        busy.subtract(&emptied);
         self.vision.clear_but_for(emptied);
+        let idle = self.vision.idle_among(&self.cluster, nodes);
+        if idle == *nodes {
+            return idle;
+        }
         let in_batch = |order: Running| matches!(step, Step::Batch { last, .. } if order <= last);
         let ended_by = self.ended_by(question);
-        for node in busy.iter() {
+        for node in nodes.without(&idle).iter() {
             let residents = &self.cluster.residents[node];
             if is_regular
                 && !question.prey.is_on(node)
@@ -200,11 +205,13 @@ impl Controller<'_> {
                 }
             }
         }
+        self.vision.idle_among(&self.cluster, nodes)
     }
 
     pub(super) fn trial(&mut self, question: &Question<'_>, step: Step, nodes: &NodeSet) -> Option<Trial> {
-        self.imagine(question, step, nodes);
+        let mut idle = self.imagine(question, step, nodes);
         self.vision.withhold(&self.cluster, question.withheld);
+        question.withheld.iter().for_each(|share| idle.remove(share.node));
         let is_batch = matches!(step, Step::Batch { .. });
         let prefers_busy = is_batch && self.site.backfill.as_ref().is_some_and(|backfill| backfill.prefer_busy_nodes);
         let sequel = match step {
@@ -212,7 +219,7 @@ impl Controller<'_> {
             Step::Cleared if question.from <= self.now => Sequel::Repeat,
             Step::Present | Step::Cleared => Sequel::Fresh,
         };
-        let idle = (!self.options.plain).then(|| self.vision.idle_among(&self.cluster, nodes));
+        let idle = (!self.options.plain).then_some(idle);
         let run = |this: &mut Self| {
             let cluster = &this.cluster;
             let attempt = Attempt {

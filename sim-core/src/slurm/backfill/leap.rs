@@ -24,8 +24,7 @@ impl Controller<'_> {
         let Some(length) = self.fixed_length(&entries[target]) else { return Some(from) };
         let (resolution, shape) = (cycle.settings.resolution, entries[target].shape);
         let horizon = self.floor_on_epoch(self.now + length, resolution) + resolution - 1;
-        let mut wanted = self.free_now(cycle, shape, false)?;
-        cycle.table.keep_unclaimed(&mut wanted, self.now, self.now + length);
+        let wanted = cycle.table.unclaimed(&self.free_now(cycle, shape, false)?, self.now, self.now + length);
         (from..target).find(|&position| self.might_claim_by(cycle, &entries[position], &wanted, horizon))
     }
 
@@ -50,13 +49,10 @@ impl Controller<'_> {
         } else if self.jobs[entry.job].array().is_some() {
             return true;
         }
-        let (end, mut nodes) =
-            (self.now + self.shortest_length(entry), self.matcher.shape(entry.shape).suitable.clone());
-        if end >= horizon {
-            cycle.table.keep_unclaimed(&mut nodes, horizon, end);
-        }
+        let (end, nodes) = (self.now + self.shortest_length(entry), &self.matcher.shape(entry.shape).suitable);
+        let nodes = if end >= horizon { cycle.table.unclaimed(nodes, horizon, end) } else { nodes.clone() };
         let gone = Some(Gone { through: Running::last_by(horizon), prey: &cycle.lookahead.prey });
-        let nodes = self.worth_a_look(entry.shape, nodes, gone);
+        let nodes = self.worth_a_look(entry.shape, &nodes, gone);
         nodes.overlaps(wanted) && self.might_hold(entry.shape, &nodes, gone)
     }
 }

@@ -66,6 +66,8 @@ enum Attempt {
 struct Ground {
     access: Access,
     nodes: NodeSet,
+    /// Those of them that suit the job.
+    suitable: NodeSet,
     /// When the first node that ownership bars is free again.
     owner_leaves: Option<SimTime>,
 }
@@ -79,8 +81,6 @@ struct Quest<'a> {
     prey: Option<(u64, Rc<Prey>)>,
     /// The first time at which its attempts could not rule out a plan.
     first_hope: Option<SimTime>,
-    /// Working space for the nodes that no plan claims.
-    unclaimed: NodeSet,
 }
 
 #[inline(always)]
@@ -104,16 +104,16 @@ impl Controller<'_> {
             || turn.entry.reservation.is_some()
             || shape.exclusive_user
             || !self.cluster.owned.is_empty();
-        let unclaimed = NodeSet::default();
-        let mut quest = Quest { turn, counted: turn.is_free, prey: None, first_hope: None, unclaimed };
+        let mut quest = Quest { turn, counted: turn.is_free, prey: None, first_hope: None };
         if ground_shifts {
             return attempts_from(from, |from| self.attempt_on_what_is_left(cycle, &mut quest, from, &nodes));
         }
+        let suitable = nodes.and(&shape.suitable);
         let is_regular = from == self.now && self.attempts_are_regular(cycle, turn);
         let hopeless_until = (is_regular && cycle.claimed).then(|| self.hopeless_until(turn)).flatten();
         let head_start = hopeless_until.and_then(|time| cycle.table.last_gain(&nodes, self.now, time));
         head_start.into_iter().for_each(|time| self.expires_at(time));
-        let ground = Ground { access: Access::default(), nodes, owner_leaves: None };
+        let ground = Ground { access: Access::default(), nodes, suitable, owner_leaves: None };
         let mut verdict = Verdict::Abandoned;
         // What a job that gets no plan leaves behind can depend on its first attempts.
         for from in head_start.into_iter().chain([from]) {
@@ -154,16 +154,18 @@ impl Controller<'_> {
         let mut nodes = nodes.clone();
         access.nodes.iter().for_each(|left| nodes.intersect(left));
         match self.drop_owned_nodes(turn, from, &mut nodes) {
-            Ok(owner_leaves) => self.attempt_at(cycle, quest, from, &Ground { access, nodes, owner_leaves }),
+            Ok(owner_leaves) => {
+                let suitable = nodes.and(&self.matcher.shape(turn.shape).suitable);
+                self.attempt_at(cycle, quest, from, &Ground { access, nodes, suitable, owner_leaves })
+            }
             Err(retry) => turn.try_later(Some(retry)),
         }
     }
 
     #[inline(always)]
     fn attempt_at(&mut self, cycle: &mut Cycle, quest: &mut Quest<'_>, from: SimTime, ground: &Ground) -> Attempt {
-        let (turn, nodes) = (quest.turn, &mut quest.unclaimed);
+        let (turn, nodes) = (quest.turn, (&ground.nodes, &ground.suitable));
         let (licences, fallback) = (&self.jobs[turn.entry.job].licences, self.behaviours.fallback_retry_time);
-        nodes.clone_from(&ground.nodes);
         let opening = cycle.table.opening(nodes, (from, from + turn.length), licences, fallback);
         if from == self.now {
             self.expires_at(cycle.table.next_shift(from, turn.length));
@@ -176,16 +178,18 @@ impl Controller<'_> {
             retry = retry.into_iter().chain(after.filter(|&time| self.is_within_window(cycle, time))).min();
         }
         let shape = self.matcher.shape(turn.shape);
-        if opening.lacks_licences {
+        let Some(unclaimed) = opening.unclaimed else {
             self.jobs[turn.entry.job].status.set(Reason::Licences);
             return turn.try_later(retry);
-        } else if shape.required.as_ref().is_some_and(|required| !required.is_subset(nodes)) {
+        };
+        let is_left =
+            |required: &NodeSet| required.is_subset(&cycle.table.unclaimed(&ground.nodes, from, from + turn.length));
+        if !shape.required.as_ref().is_none_or(is_left) {
             return turn.try_later(retry);
         }
-        nodes.intersect(&shape.suitable);
         let retry = retry.or(ground.owner_leaves);
-        if nodes.has_at_least(shape.min_nodes.max(1) as usize) {
-            self.ask_estimator(cycle, quest, from, retry, &ground.access)
+        if unclaimed.has_at_least(shape.min_nodes.max(1) as usize) {
+            self.ask_estimator(cycle, quest, (from, retry), &unclaimed, &ground.access)
         } else {
             turn.try_later(retry)
         }
@@ -196,8 +200,8 @@ impl Controller<'_> {
         &mut self,
         cycle: &mut Cycle,
         quest: &mut Quest<'_>,
-        from: SimTime,
-        retry: Option<SimTime>,
+        (from, retry): (SimTime, Option<SimTime>),
+        nodes: &NodeSet,
         access: &Access,
     ) -> Attempt {
         let (turn, entry) = (quest.turn, quest.turn.entry);
@@ -208,7 +212,7 @@ impl Controller<'_> {
         let question = Question {
             entry,
             shape: turn.shape,
-            nodes: &quest.unclaimed,
+            nodes,
             withheld: &access.withheld,
             prey: quest.prey.as_ref().map_or(Prey::none(), |(_, prey)| prey),
             from,
@@ -260,6 +264,9 @@ impl Controller<'_> {
     /// or as an error when one empties that the job cannot do without.
     fn drop_owned_nodes(&self, turn: &Turn<'_>, from: SimTime, base: &mut NodeSet) -> Result<Option<SimTime>, SimTime> {
         let shape = self.matcher.shape(turn.shape);
+        if !shape.exclusive_user && self.cluster.owned.is_empty() {
+            return Ok(None);
+        }
         let barred = self
             .cluster
             .barred_to(self.jobs[turn.entry.job].user, shape.exclusive_user)

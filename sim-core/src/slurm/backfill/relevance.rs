@@ -106,7 +106,7 @@ impl Controller<'_> {
             let Some((shape, shortest)) = self.queue.census.get(position) else { return false };
             let fits = |this: &mut Self| {
                 let nodes = this.free_now(cycle, shape, false);
-                nodes.is_some_and(|nodes| this.are_enough(cycle, shape, nodes, shortest, false))
+                nodes.is_some_and(|nodes| this.are_enough(cycle, shape, &nodes, shortest, false))
             };
             if self.may_mark(cycle, shape) || fits(self) {
                 break;
@@ -138,7 +138,7 @@ impl Controller<'_> {
             let Ok(access) = self.access_now(entry, shortest) else { return false };
             access.nodes.iter().for_each(|left| nodes.intersect(left));
         }
-        self.are_enough(cycle, entry.shape, nodes, shortest, preempts)
+        self.are_enough(cycle, entry.shape, &nodes, shortest, preempts)
     }
 
     /// The jobs that are overdue and, for an entry that preempts, all that anybody could preempt.
@@ -151,13 +151,14 @@ impl Controller<'_> {
     /// The nodes that might make the shape an offer at once, unless they are too few.
     #[inline]
     pub(super) fn free_now(&mut self, cycle: &Cycle, shape: ShapeId, preempts: bool) -> Option<NodeSet> {
+        let (gone, known) = (self.gone_now(cycle, preempts), self.matcher.shape(shape));
         let nodes =
-            self.worth_a_look(shape, self.matcher.shape(shape).suitable.clone(), self.gone_now(cycle, preempts));
-        nodes.has_at_least(self.matcher.shape(shape).node_range.0 as usize).then_some(nodes)
+            self.outlook.of(shape, &self.matcher, &self.cluster).worth_a_look(&known.suitable, gone, &self.cluster);
+        nodes.has_at_least(known.node_range.0 as usize).then_some(nodes)
     }
 
-    fn are_enough(&self, cycle: &Cycle, shape: ShapeId, mut nodes: NodeSet, length: Seconds, preempts: bool) -> bool {
-        cycle.table.keep_unclaimed(&mut nodes, self.now, self.now + length);
+    fn are_enough(&self, cycle: &Cycle, shape: ShapeId, nodes: &NodeSet, length: Seconds, preempts: bool) -> bool {
+        let nodes = cycle.table.unclaimed(nodes, self.now, self.now + length);
         self.might_hold(shape, &nodes, self.gone_now(cycle, preempts))
     }
 

@@ -38,7 +38,8 @@ pub(super) struct Table {
 pub(super) struct Opening {
     /// When to try again if this does not do.
     pub retry: Option<SimTime>,
-    pub lacks_licences: bool,
+    /// `None` if it lacks licences.
+    pub unclaimed: Option<NodeSet>,
 }
 
 impl Table {
@@ -101,25 +102,23 @@ impl Table {
         &self.slices[self.slices.partition_point(|slice| slice.end <= time)..]
     }
 
-    /// Drops the nodes that are claimed at any time from the first of these slices through `end`.
+    /// Those of the nodes that are unclaimed from the first of these slices through `end`.
     #[inline]
-    fn keep_unclaimed_in(&self, slices: &[Slice], end: SimTime, nodes: &mut NodeSet) {
-        let Some(first) = slices.first().filter(|first| first.begin <= end) else { return };
-        let left = nodes.words_mut();
-        left.iter_mut().zip(self.nodes(first)).for_each(|(left, here)| *left &= here);
+    fn unclaimed_in(&self, slices: &[Slice], end: SimTime, nodes: &NodeSet) -> NodeSet {
+        let Some(first) = slices.first().filter(|first| first.begin <= end) else { return nodes.clone() };
+        let mut left = nodes.and_words(self.nodes(first));
         if first.end <= end {
             let later = &self.claims[self.claims.partition_point(|&(start, ..)| start < first.end)..];
-            later
-                .iter()
-                .take_while(|&&(start, ..)| start <= end)
-                .for_each(|&(_, word, claimed)| left[word] &= !claimed);
+            let (within, words) = (later.iter().take_while(|&&(start, ..)| start <= end), left.words_mut());
+            within.for_each(|&(_, word, claimed)| words[word] &= !claimed);
         }
+        left
     }
 
-    /// Drops the nodes that are claimed at any time from `start` through `end`.
+    /// Those of the nodes that are unclaimed from `start` through `end`.
     #[inline]
-    pub fn keep_unclaimed(&self, nodes: &mut NodeSet, start: SimTime, end: SimTime) {
-        self.keep_unclaimed_in(self.from(start), end, nodes);
+    pub fn unclaimed(&self, nodes: &NodeSet, start: SimTime, end: SimTime) -> NodeSet {
+        self.unclaimed_in(self.from(start), end, nodes)
     }
 
     /// Whether the second of two slices has one of these nodes that the first lacks.
@@ -136,14 +135,14 @@ impl Table {
         slices.windows(2).rfind(|pair| self.frees_any(pair, nodes)).map(|pair| pair[0].end)
     }
 
-    /// Narrows `nodes`, which start as all that the job may use, to those unclaimed from `start` through `end`.
+    /// Which of the `wanted` nodes are unclaimed from `start` through `end`. `nodes` are all that the job may use.
     ///
     /// A slice that begins exactly at `end` counts. The retry time is the first end of a slice after which a node is free
     /// that was claimed before; failing that, with `fallback`, the end of a later slice.
     #[inline]
     pub fn opening(
         &self,
-        nodes: &mut NodeSet,
+        (nodes, wanted): (&NodeSet, &NodeSet),
         (start, end): (SimTime, SimTime),
         licences: &[(u32, u64)],
         fallback: bool,
@@ -153,15 +152,13 @@ impl Table {
         if !licences.is_empty()
             && let Some(short) = slices[..touched()].iter().find(|slice| !self.has_licences(slice, licences))
         {
-            return Opening { retry: Some(short.end), lacks_licences: true };
+            return Opening { retry: Some(short.end), unclaimed: None };
         }
         let in_reach =
             slices.windows(2).enumerate().take_while(|&(position, _)| slices[position.saturating_sub(1)].begin <= end);
         let gain = in_reach.map(|(_, pair)| pair).find(|pair| self.frees_any(pair, nodes)).map(|pair| pair[0].end);
         let beyond = || slices.get(touched() + 2).filter(|_| fallback).map(|slice| slice.begin);
-        let retry = gain.or_else(beyond);
-        self.keep_unclaimed_in(slices, end, nodes);
-        Opening { retry, lacks_licences: false }
+        Opening { retry: gain.or_else(beyond), unclaimed: Some(self.unclaimed_in(slices, end, wanted)) }
     }
 
     /// When a stretch of time that moves with the clock first leaves a slice or enters another.
