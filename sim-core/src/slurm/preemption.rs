@@ -6,7 +6,7 @@ use super::queue::Entry;
 use super::selection::Field;
 use crate::matcher::{Attempt, Placement, Sequel, Trial};
 use crate::site::{PreemptAction, PreemptBy, PreemptMode};
-use crate::{NodeSet, PartitionId, QosId, Seconds};
+use crate::{NodeSet, Seconds};
 
 /// Nodes on which a job would fit once its victims are gone.
 pub(super) struct Takeover {
@@ -84,26 +84,40 @@ impl Controller<'_> {
             || !self.has_come(job.running().start + own_time.unwrap_or(preemption.exempt_time))
     }
 
-    /// The jobs that the entry may displace, in the order of their ends.
-    pub(super) fn preemptable_by(&self, entry: &Entry) -> impl Iterator<Item = JobKey> {
-        let job = &self.jobs[entry.job];
-        let (way, nodes) = (&job.ways[entry.way()], &self.site.partitions[entry.partition].nodes);
-        let is_prey = move |&key: &JobKey| {
-            let other = &self.jobs[key];
-            self.may_preempt(way, other.way(), other.priority)
-                && self.preempt_action(other.way()) != PreemptAction::Off
-                && (self.cluster.footprints[key].overlaps(nodes) || shares_a_licence(job, other))
-                && !self.is_exempt(other)
-        };
-        self.cluster.by_end.iter().take_while(|_| entry.preempts).map(|running| running.job).filter(is_prey)
+    /// The running jobs that pass a test and that nothing shields from preemption, in the order of their ends.
+    fn exposed(&self, test: impl Fn(JobKey, &Job) -> bool) -> impl Iterator<Item = JobKey> {
+        self.cluster.by_end.iter().map(|running| running.job).filter(move |&key| {
+            let job = &self.jobs[key];
+            test(key, job) && self.preempt_action(job.way()) != PreemptAction::Off && !self.is_exempt(job)
+        })
     }
 
-    /// What entries with the same victims have in common, unless licences or priorities set this one apart.
-    pub(super) fn hunting_ground(&self, entry: &Entry) -> Option<(PartitionId, Option<QosId>)> {
+    fn runs_in(&self, key: JobKey, way: &Way) -> bool {
+        self.cluster.footprints[key].overlaps(&self.site.partitions[way.choice.partition].nodes)
+    }
+
+    /// The jobs that the entry may displace.
+    pub(super) fn preemptable_by(&self, entry: &Entry) -> impl Iterator<Item = JobKey> {
         let job = &self.jobs[entry.job];
         let way = &job.ways[entry.way()];
-        let compares = self.modes(way).iter().any(|mode| mode.within || mode.by_priority);
-        (job.licences.is_empty() && !compares).then_some((entry.partition, way.qos))
+        let is_prey = move |key, other: &Job| {
+            self.may_preempt(way, other.way(), other.priority)
+                && (self.runs_in(key, way) || shares_a_licence(job, other))
+        };
+        entry.preempts.then(|| self.exposed(is_prey)).into_iter().flatten()
+    }
+
+    /// The jobs that one in this partition and QOS may displace, whatever the priorities.
+    pub(super) fn victims_of(&self, way: &Way) -> impl Iterator<Item = JobKey> {
+        let highest = Way { priority: u32::MAX, ..*way };
+        self.exposed(move |key, other| self.may_preempt(&highest, other.way(), 0) && self.runs_in(key, &highest))
+    }
+
+    /// Whether licences or priorities set its victims apart from those of its partition and QOS.
+    pub(super) fn has_victims_of_its_own(&self, entry: &Entry) -> bool {
+        let job = &self.jobs[entry.job];
+        !job.licences.is_empty()
+            || self.modes(&job.ways[entry.way()]).iter().any(|mode| mode.within || mode.by_priority)
     }
 
     /// The jobs that the entry may displace, cheapest first.

@@ -1,5 +1,7 @@
 //! Telling hopeless trials apart without running them, and narrowing the others to the nodes that matter.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Controller;
@@ -21,6 +23,11 @@ impl Prey {
     pub fn none() -> &'static Self {
         static NONE: Prey = Prey { keys: FxHashSet::with_hasher(FxBuildHasher), nodes: None };
         &NONE
+    }
+
+    #[inline]
+    pub fn or_none(prey: &Option<Rc<Self>>) -> &Self {
+        prey.as_deref().unwrap_or(Self::none())
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use super::Cycle;
 use crate::slurm::Controller;
 use crate::slurm::cluster::Running;
 use crate::slurm::queue::Entry;
-use crate::slurm::room::Gone;
+use crate::slurm::room::{Gone, Prey};
 use crate::{NodeSet, Seconds, SimTime};
 
 /// A claim splits the table at both of its ends.
@@ -24,7 +24,8 @@ impl Controller<'_> {
         let Some(length) = self.fixed_length(&entries[target]) else { return Some(from) };
         let (resolution, shape) = (cycle.settings.resolution, entries[target].shape);
         let horizon = self.floor_on_epoch(self.now + length, resolution) + resolution - 1;
-        let wanted = cycle.table.unclaimed(&self.free_now(cycle, shape, false)?, self.now, self.now + length);
+        let free = self.free_now(shape, self.gone_now(cycle, Prey::none()))?;
+        let wanted = cycle.table.unclaimed(&free, self.now, self.now + length);
         (from..target).find(|&position| self.might_claim_by(cycle, &entries[position], &wanted, horizon))
     }
 
@@ -51,7 +52,8 @@ impl Controller<'_> {
         }
         let (end, nodes) = (self.now + self.shortest_length(entry), &self.matcher.shape(entry.shape).suitable);
         let nodes = if end >= horizon { cycle.table.unclaimed(nodes, horizon, end) } else { nodes.clone() };
-        let gone = Some(Gone { through: Running::last_by(horizon), prey: &cycle.lookahead.prey });
+        let prey = self.prey_at_most(entry);
+        let gone = Some(Gone { through: Running::last_by(horizon), prey: Prey::or_none(&prey) });
         let nodes = self.worth_a_look(entry.shape, &nodes, gone);
         nodes.overlaps(wanted) && self.might_hold(entry.shape, &nodes, gone)
     }

@@ -7,17 +7,18 @@ mod estimate;
 mod head_start;
 mod leap;
 mod plan;
+mod prey;
 mod recall;
 mod relevance;
 mod table;
 
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use self::head_start::HeadStarts;
 use self::plan::{Chosen, Turn, Verdict};
+use self::prey::KnownPrey;
 use self::recall::Recall;
 use self::relevance::Lookahead;
 use self::table::Table;
@@ -25,7 +26,6 @@ use super::Controller;
 use super::job::{Job, JobKey, Member};
 use super::main_pass::FailedTask;
 use super::queue::Entry;
-use super::room::Prey;
 use super::shortcut::Work;
 use crate::explain::Plan;
 use crate::site::Backfill;
@@ -41,6 +41,7 @@ pub(super) struct Planner {
     spare_table: Table,
     recall: Recall,
     head_starts: HeadStarts,
+    prey: KnownPrey,
     /// By shape, the fewest and the most CPUs that a trial can give.
     cpu_ranges: Vec<Option<(u32, u32)>>,
     /// Whether an observer wants cycles run in full, with their claims kept.
@@ -76,8 +77,6 @@ struct Cycle {
     /// The array that was planned last, and how many of its tasks.
     planned_tasks: (u32, u32),
     blocked_until: FxHashMap<QosId, SimTime>,
-    /// Whom the entries of a partition and a QOS may preempt, as of a count of starts and ends.
-    prey: FxHashMap<(PartitionId, Option<QosId>), (u64, Rc<Prey>)>,
     claimed: bool,
     left_marks: bool,
     /// Whether a running job is past its expected end.
@@ -205,7 +204,6 @@ impl Controller<'_> {
             expected: FxHashMap::default(),
             planned_tasks: (0, 0),
             blocked_until: FxHashMap::default(),
-            prey: FxHashMap::default(),
             claimed: false,
             left_marks: false,
             any_overdue: self.cluster.by_end.first().is_some_and(|first| first.end <= self.now),

@@ -78,7 +78,7 @@ struct Quest<'a> {
     /// Whether it has counted as a test.
     counted: bool,
     /// The jobs that it may preempt, as of a count of starts and ends.
-    prey: Option<(u64, Rc<Prey>)>,
+    prey: (Option<u64>, Option<Rc<Prey>>),
     /// The first time at which its attempts could not rule out a plan.
     first_hope: Option<SimTime>,
 }
@@ -104,7 +104,7 @@ impl Controller<'_> {
             || turn.entry.reservation.is_some()
             || shape.exclusive_user
             || !self.cluster.owned.is_empty();
-        let mut quest = Quest { turn, counted: turn.is_free, prey: None, first_hope: None };
+        let mut quest = Quest { turn, counted: turn.is_free, prey: (None, None), first_hope: None };
         if ground_shifts {
             return attempts_from(from, |from| self.attempt_on_what_is_left(cycle, &mut quest, from, &nodes));
         }
@@ -206,15 +206,15 @@ impl Controller<'_> {
     ) -> Attempt {
         let (turn, entry) = (quest.turn, quest.turn.entry);
         cycle.tests += u32::from(!std::mem::replace(&mut quest.counted, true));
-        if entry.preempts && quest.prey.as_ref().is_none_or(|(changes, _)| *changes != self.cluster.changes) {
-            quest.prey = Some((self.cluster.changes, self.prey_of(cycle, entry)));
+        if entry.preempts && quest.prey.0 != Some(self.cluster.changes) {
+            quest.prey = (Some(self.cluster.changes), self.prey_of(entry));
         }
         let question = Question {
             entry,
             shape: turn.shape,
             nodes,
             withheld: &access.withheld,
-            prey: quest.prey.as_ref().map_or(Prey::none(), |(_, prey)| prey),
+            prey: Prey::or_none(&quest.prey.1),
             from,
             until: retry,
             now_only: turn.start_only,
@@ -237,17 +237,6 @@ impl Controller<'_> {
             quest.first_hope.get_or_insert(earliest);
         }
         attempt
-    }
-
-    /// The jobs that the entry may preempt, which like entries share until a job starts or ends.
-    fn prey_of(&self, cycle: &mut Cycle, entry: &Entry) -> Rc<Prey> {
-        let find = || Rc::new(self.as_prey(self.preemptable_by(entry)));
-        let Some(ground) = self.hunting_ground(entry).filter(|_| !self.options.plain) else { return find() };
-        let (changes, prey) = cycle.prey.entry(ground).or_insert_with(|| (self.cluster.changes, find()));
-        if std::mem::replace(changes, self.cluster.changes) != self.cluster.changes {
-            *prey = find();
-        }
-        Rc::clone(prey)
     }
 
     /// Whether a time lies inside the table, which grows as the clock goes on.

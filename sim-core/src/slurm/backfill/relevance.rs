@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 
 use super::Cycle;
 use crate::matcher::ShapeId;
-use crate::site::PreemptAction;
 use crate::slurm::Controller;
 use crate::slurm::cluster::Running;
 use crate::slurm::queue::Entry;
@@ -32,8 +31,6 @@ pub(super) struct Lookahead {
     changes: Option<u64>,
     /// The nodes that a plan would mark.
     markable: NodeSet,
-    /// The jobs that anybody could preempt.
-    pub prey: Prey,
 }
 
 impl Controller<'_> {
@@ -95,7 +92,6 @@ impl Controller<'_> {
             shape: census_helps.then_some(0),
             changes: Some(self.cluster.changes),
             markable: self.cluster.available.without(&self.cluster.full),
-            prey: self.all_prey(),
             ..Lookahead::default()
         }
     }
@@ -105,8 +101,8 @@ impl Controller<'_> {
         while let Some(position) = cycle.lookahead.shape {
             let Some((shape, shortest)) = self.queue.census.get(position) else { return false };
             let fits = |this: &mut Self| {
-                let nodes = this.free_now(cycle, shape, false);
-                nodes.is_some_and(|nodes| this.are_enough(cycle, shape, &nodes, shortest, false))
+                let gone = this.gone_now(cycle, Prey::none());
+                this.free_now(shape, gone).is_some_and(|nodes| this.are_enough(cycle, shape, &nodes, shortest, gone))
             };
             if self.may_mark(cycle, shape) || fits(self) {
                 break;
@@ -121,45 +117,37 @@ impl Controller<'_> {
         !cycle.left_marks && cycle.lookahead.markable.overlaps(&self.matcher.shape(shape).suitable)
     }
 
-    fn all_prey(&self) -> Prey {
-        let running = self.cluster.by_end.iter().take_while(|_| self.queue.preempting > 0);
-        let keys = running.map(|running| running.job);
-        self.as_prey(keys.filter(|&key| self.preempt_action(self.jobs[key].way()) != PreemptAction::Off))
-    }
-
     /// Whether the nodes that are unclaimed so far could hold the entry now. Later claims only take more away.
     #[inline]
     fn might_start(&mut self, cycle: &Cycle, entry: &Entry) -> bool {
-        let preempts = entry.preempts && !cycle.lookahead.prey.is_empty();
-        let nodes = self.free_now(cycle, entry.shape, preempts).filter(|_| self.is_in_cycle(entry));
+        let prey = (entry.preempts && self.is_in_cycle(entry)).then(|| self.prey_at_most(entry)).flatten();
+        let gone = self.gone_now(cycle, Prey::or_none(&prey));
+        let nodes = self.free_now(entry.shape, gone).filter(|_| self.is_in_cycle(entry));
         let Some(mut nodes) = nodes else { return false };
         let shortest = self.shortest_length(entry);
         if !self.reservations.is_empty() {
             let Ok(access) = self.access_now(entry, shortest) else { return false };
             access.nodes.iter().for_each(|left| nodes.intersect(left));
         }
-        self.are_enough(cycle, entry.shape, &nodes, shortest, preempts)
+        self.are_enough(cycle, entry.shape, &nodes, shortest, gone)
     }
 
-    /// The jobs that are overdue and, for an entry that preempts, all that anybody could preempt.
+    /// The jobs that are overdue, and the prey.
     #[inline]
-    fn gone_now<'a>(&self, cycle: &'a Cycle, preempts: bool) -> Option<Gone<'a>> {
-        let prey = if preempts { &cycle.lookahead.prey } else { Prey::none() };
+    pub(super) fn gone_now<'a>(&self, cycle: &Cycle, prey: &'a Prey) -> Option<Gone<'a>> {
         (!prey.is_empty() || cycle.any_overdue).then_some(Gone { through: Running::last_by(self.now), prey })
     }
 
     /// The nodes that might make the shape an offer at once, unless they are too few.
     #[inline]
-    pub(super) fn free_now(&mut self, cycle: &Cycle, shape: ShapeId, preempts: bool) -> Option<NodeSet> {
-        let (gone, known) = (self.gone_now(cycle, preempts), self.matcher.shape(shape));
-        let nodes =
-            self.outlook.of(shape, &self.matcher, &self.cluster).worth_a_look(&known.suitable, gone, &self.cluster);
-        nodes.has_at_least(known.node_range.0 as usize).then_some(nodes)
+    pub(super) fn free_now(&mut self, id: ShapeId, gone: Option<Gone<'_>>) -> Option<NodeSet> {
+        let (shape, readiness) = (self.matcher.shape(id), self.outlook.of(id, &self.matcher, &self.cluster));
+        let nodes = readiness.worth_a_look(&shape.suitable, gone, &self.cluster);
+        nodes.has_at_least(shape.node_range.0 as usize).then_some(nodes)
     }
 
-    fn are_enough(&self, cycle: &Cycle, shape: ShapeId, nodes: &NodeSet, length: Seconds, preempts: bool) -> bool {
-        let nodes = cycle.table.unclaimed(nodes, self.now, self.now + length);
-        self.might_hold(shape, &nodes, self.gone_now(cycle, preempts))
+    fn are_enough(&self, cycle: &Cycle, id: ShapeId, nodes: &NodeSet, length: Seconds, gone: Option<Gone<'_>>) -> bool {
+        self.might_hold(id, &cycle.table.unclaimed(nodes, self.now, self.now + length), gone)
     }
 
     /// The entry is planned for no less than this.
