@@ -4,6 +4,7 @@
 
 mod backfill;
 mod census;
+mod clock;
 mod cluster;
 mod commands;
 pub(crate) mod dependency;
@@ -28,6 +29,7 @@ mod queue;
 mod reservation;
 mod room;
 mod scene;
+mod second;
 mod selection;
 mod shortcut;
 mod submission;

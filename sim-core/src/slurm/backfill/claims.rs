@@ -1,7 +1,7 @@
 //! Entering plans and running jobs in the table, and fitting a job's limit in between them.
 
 use super::Cycle;
-use super::plan::Turn;
+use super::turn::Turn;
 use crate::node_set::Footprint;
 use crate::site::PreemptAction;
 use crate::slurm::Controller;

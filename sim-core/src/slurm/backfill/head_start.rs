@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Cycle;
-use super::plan::Turn;
+use super::turn::Turn;
 use crate::matcher::{Floor, ShapeId};
 use crate::slurm::Controller;
 use crate::{NodeSet, Seconds, SimTime};

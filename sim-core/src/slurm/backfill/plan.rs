@@ -1,10 +1,11 @@
-//! One job's turn in a cycle: attempts at later and later times, until it starts, gets a plan or is given up on.
+//! Attempts at later and later times, until a job starts, gets a plan or is given up on.
 
 use std::rc::Rc;
 
 use super::Cycle;
 use super::estimate::Question;
-use crate::matcher::ShapeId;
+use super::ground::Ground;
+use super::turn::Turn;
 use crate::node_set::Footprint;
 use crate::reason::{Holder, Reason, Rule};
 use crate::schedule::Pass;
@@ -13,27 +14,10 @@ use crate::slurm::queue::Entry;
 use crate::slurm::reservation::Access;
 use crate::slurm::room::Prey;
 use crate::slurm::selection::{Conditions, Failure};
-use crate::{Limit, NodeSet, QosId, Seconds, SimTime};
+use crate::{NodeSet, QosId, Seconds, SimTime};
 
 /// Where a start that a limit refused is planned, if nothing better is known.
 const LIMIT_RETRY: Seconds = 500;
-
-/// An entry with what its turn has worked out about it.
-pub(super) struct Turn<'a> {
-    pub entry: &'a Entry,
-    pub shape: ShapeId,
-    /// How long it is planned for.
-    pub length: Seconds,
-    /// Its limit while it is tried, and the longest that it gets if it starts.
-    pub trial_limit: Option<Limit>,
-    pub longest: Limit,
-    /// It may start but not claim.
-    pub start_only: bool,
-    /// `NoReserve`: it is estimated but never claims.
-    pub never_claims: bool,
-    /// Whether it counts against no cap.
-    pub is_free: bool,
-}
 
 impl Turn<'_> {
     #[inline]
@@ -62,16 +46,6 @@ enum Attempt {
     Retry(SimTime),
 }
 
-/// What reservations and ownership leave a job from some time on.
-struct Ground {
-    access: Access,
-    nodes: NodeSet,
-    /// Those of them that suit the job.
-    suitable: NodeSet,
-    /// When the first node that ownership bars is free again.
-    owner_leaves: Option<SimTime>,
-}
-
 /// What the attempts of one turn have in common.
 struct Quest<'a> {
     turn: &'a Turn<'a>,
@@ -98,22 +72,18 @@ impl Controller<'_> {
         let blocked = self.qos_of(turn.entry).take_while(|_| !cycle.blocked_until.is_empty());
         let from =
             blocked.filter_map(|qos| cycle.blocked_until.get(&qos)).fold(self.now, |from, &until| until.max(from));
-        let shape = self.matcher.shape(turn.shape);
-        let nodes = shape.not_excluded.without(&self.cluster.down);
-        let ground_shifts = !self.reservations.is_empty()
-            || turn.entry.reservation.is_some()
-            || shape.exclusive_user
-            || !self.cluster.owned.is_empty();
+        let ground = self.whole_ground(turn);
         let mut quest = Quest { turn, counted: turn.is_free, prey: (None, None), first_hope: None };
-        if ground_shifts {
-            return attempts_from(from, |from| self.attempt_on_what_is_left(cycle, &mut quest, from, &nodes));
+        if self.ground_shifts(turn) {
+            return attempts_from(from, |from| match self.ground_from(cycle, turn, from, &ground) {
+                Ok((from, left)) => self.attempt_at(cycle, &mut quest, from, &left),
+                Err(retry) => turn.try_later(retry),
+            });
         }
-        let suitable = nodes.and(&shape.suitable);
         let is_regular = from == self.now && self.attempts_are_regular(cycle, turn);
         let hopeless_until = (is_regular && cycle.claimed).then(|| self.hopeless_until(turn)).flatten();
-        let head_start = hopeless_until.and_then(|time| cycle.table.last_gain(&nodes, self.now, time));
+        let head_start = hopeless_until.and_then(|time| cycle.table.last_gain(&ground.nodes, self.now, time));
         head_start.into_iter().for_each(|time| self.expires_at(time));
-        let ground = Ground { access: Access::default(), nodes, suitable, owner_leaves: None };
         let mut verdict = Verdict::Abandoned;
         // What a job that gets no plan leaves behind can depend on its first attempts.
         for from in head_start.into_iter().chain([from]) {
@@ -135,31 +105,6 @@ impl Controller<'_> {
         let standing = self.jobs[entry.job].ways[entry.way()].standing;
         let identity = standing.map(|standing| self.limits.standings[standing].identity);
         identity.into_iter().flat_map(|identity| [identity.job_qos, identity.partition_qos]).flatten()
-    }
-
-    /// An attempt at the first time from `from` on that reservations allow, on the nodes that they and ownership leave.
-    fn attempt_on_what_is_left(
-        &mut self,
-        cycle: &mut Cycle,
-        quest: &mut Quest<'_>,
-        from: SimTime,
-        nodes: &NodeSet,
-    ) -> Attempt {
-        let turn = quest.turn;
-        let own_limit = if turn.never_claims { self.jobs[turn.entry.job].time_limit } else { turn.trial_limit };
-        let length = self.length_against_reservations(turn.entry, own_limit);
-        let allowed =
-            self.access_from(turn.entry, from, length).filter(|&(from, _)| self.is_within_window(cycle, from));
-        let Some((from, access)) = allowed else { return turn.try_later(None) };
-        let mut nodes = nodes.clone();
-        access.nodes.iter().for_each(|left| nodes.intersect(left));
-        match self.drop_owned_nodes(turn, from, &mut nodes) {
-            Ok(owner_leaves) => {
-                let suitable = nodes.and(&self.matcher.shape(turn.shape).suitable);
-                self.attempt_at(cycle, quest, from, &Ground { access, nodes, suitable, owner_leaves })
-            }
-            Err(retry) => turn.try_later(Some(retry)),
-        }
     }
 
     #[inline(always)]
@@ -241,37 +186,12 @@ impl Controller<'_> {
 
     /// Whether a time lies inside the table, which grows as the clock goes on.
     #[inline]
-    fn is_within_window(&self, cycle: &Cycle, time: SimTime) -> bool {
+    pub(super) fn is_within_window(&self, cycle: &Cycle, time: SimTime) -> bool {
         let (resolution, window) = (cycle.settings.resolution, cycle.settings.window);
         if time + resolution > self.now + window {
             self.expires_at(self.ceil_on_epoch(time, resolution) - window);
         }
         time <= cycle.table.end()
-    }
-
-    /// Drops nodes that ownership bars at `from`, latest-ending first. Gives when the earliest of them is free again,
-    /// or as an error when one empties that the job cannot do without.
-    fn drop_owned_nodes(&self, turn: &Turn<'_>, from: SimTime, base: &mut NodeSet) -> Result<Option<SimTime>, SimTime> {
-        let shape = self.matcher.shape(turn.shape);
-        if !shape.exclusive_user && self.cluster.owned.is_empty() {
-            return Ok(None);
-        }
-        let barred = self
-            .cluster
-            .barred_to(self.jobs[turn.entry.job].user, shape.exclusive_user)
-            .filter(|&node| base.contains(node));
-        let empties = |node: crate::NodeId| {
-            self.cluster.empties(node).filter(|_| self.behaviours.plans_on_owned_nodes).unwrap_or(SimTime::NEVER)
-        };
-        let mut barred: Vec<_> = barred.map(|node| (empties(node), node)).filter(|&(end, _)| end > from).collect();
-        barred.sort_by_key(|&(end, _)| std::cmp::Reverse(end));
-        for &(end, node) in &barred {
-            if base.len() <= shape.min_nodes as usize || shape.required.iter().any(|required| required.contains(node)) {
-                return Err(end);
-            }
-            base.remove(node);
-        }
-        Ok(barred.last().map(|&(end, _)| end))
     }
 
     fn act_on_estimate(
