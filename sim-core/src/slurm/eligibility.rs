@@ -46,6 +46,7 @@ impl Controller<'_> {
         if !self.unsettled.is_empty() {
             self.split_corresponding_tasks();
             let mut keys = std::mem::replace(&mut self.unsettled, std::mem::take(&mut self.spare_keys));
+            self.doubts.forget();
             keys.retain(|&key| self.jobs.is_waiting(key));
             keys.sort_unstable_by_key(|&key| self.jobs[key].serial);
             keys.dedup();
@@ -97,8 +98,9 @@ impl Controller<'_> {
     pub(super) fn is_independent(&mut self, key: JobKey) -> bool {
         self.stage.note(key);
         let independent = self.obstacle(key).is_none();
-        if self.jobs.is_waiting(key) {
-            self.jobs[key].independent = independent;
+        if self.jobs.is_waiting(key) && std::mem::replace(&mut self.jobs[key].independent, independent) && !independent
+        {
+            self.doubts.forget();
         }
         independent
     }

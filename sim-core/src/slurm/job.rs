@@ -249,9 +249,12 @@ impl Job {
         self.task_indexes().len().max(1) as u32
     }
 
-    /// Whether a pass may write its reason even behind a blocked job: it shows none yet, or copies another task's.
+    /// Whether a pass may write its reason even behind a blocked job: it shows none yet, may meet its array's throttle,
+    /// or is a task whose reason the array's other records copy.
     pub fn is_sensitive(&self) -> bool {
-        matches!(self.status.code, Reason::None | Reason::Resources) || self.array().is_some()
+        matches!(self.status.code, Reason::None | Reason::Resources)
+            || matches!(self.member, Member::Task(..))
+            || self.throttle().is_some()
     }
 
     pub fn throttle(&self) -> Option<u32> {

@@ -18,6 +18,7 @@ mod job;
 mod journal;
 mod launch;
 mod limits;
+mod line;
 mod main_pass;
 mod node_times;
 mod outlook;
@@ -49,6 +50,7 @@ use self::gang::Rota;
 use self::job::{JobKey, Jobs};
 use self::journal::Journal;
 use self::limits::Limits;
+use self::line::Doubts;
 use self::outlook::Outlook;
 use self::power::Power;
 use self::priority::Ranking;
@@ -119,6 +121,7 @@ struct Controller<'a> {
     /// Those whose eligibility the next pass must look at, and those that it must look at from some time on.
     unsettled: Vec<JobKey>,
     wakes: EventQueue<JobKey>,
+    doubts: Doubts,
     queue: Queue,
     targets: Targets,
     tres: TresTable,
@@ -163,6 +166,7 @@ impl<'a> Controller<'a> {
             waiting: Vec::new(),
             unsettled: Vec::new(),
             wakes: EventQueue::default(),
+            doubts: Doubts::default(),
             queue: Queue::new(site),
             targets: Targets::new(workload),
             tres: TresTable::new(site, &matcher),

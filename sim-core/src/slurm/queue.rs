@@ -255,7 +255,11 @@ impl Controller<'_> {
             }
             stays
         });
-        let last = keys.iter().flat_map(|&key| self.entries_of(key)).max_by_key(|entry| entry.rank);
+        // An array's first record stands for the tasks that have not been split off.
+        let rest_of = |key: JobKey| self.jobs.arrays[self.jobs[key].array()?].members.first().copied();
+        let rests = keys.iter().filter_map(|&key| rest_of(key)).filter(|&rest| self.jobs[rest].queued);
+        let last =
+            keys.iter().copied().chain(rests).flat_map(|key| self.entries_of(key)).max_by_key(|entry| entry.rank);
         self.queue.sensitive = keys;
         last
     }
