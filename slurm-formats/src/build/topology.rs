@@ -30,6 +30,7 @@ pub(super) fn build(
         notes.assume(&format!("The network is flat, since no topology.conf with a {head} line lies beside slurm.conf"));
         return Ok(Topology::Flat);
     }
+    lines.iter().try_for_each(|line| line.check_name())?;
     let nodes_of = |line: &&Line| line.read("Nodes", |list| index.known(list))?.map_or_else(|| index.known(""), Ok);
     let nodes = lines.iter().map(nodes_of).collect::<Result<Vec<_>, _>>()?;
     if cluster.network == Network::Blocks {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::values::items;
+use crate::values::{items, quoted};
 use crate::{InputError, Origin};
 
 /// One `Key=Value`.
@@ -87,6 +87,14 @@ impl Line {
     /// The name of what the line defines.
     pub fn name(&self) -> &str {
         &self.head().value
+    }
+
+    /// Refuses a name that is missing or has swallowed the next setting.
+    pub fn check_name(&self) -> Result<(), InputError> {
+        if !self.name().is_empty() && !self.name().contains('=') {
+            return Ok(());
+        }
+        Err(self.head().error(format!("{} is not a name", quoted(self.name())), "write the name right after the ="))
     }
 
     pub fn get(&self, key: &str) -> Option<&Pair> {

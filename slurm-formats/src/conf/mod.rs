@@ -14,7 +14,7 @@ pub(crate) use self::line::{Line, Operator, Pair};
 pub(crate) use self::node_lists::{edited_list, unknown_node};
 pub(crate) use self::syntax::{MAX_PAIRS, joined_lines};
 use crate::InputError;
-use crate::values::{is_any_of, quoted};
+use crate::values::is_any_of;
 
 /// Keys of older releases, each with the keys that took its place.
 pub(crate) const OLD_SPELLINGS: [(&str, &[&str]); 4] = [
@@ -53,12 +53,8 @@ impl Config {
     fn push(&mut self, mut line: Line) -> Result<(), InputError> {
         let head = line.head().clone();
         let kind = head.key.to_ascii_lowercase();
-        if ["nodename", "partitionname", "nodeset"].contains(&&*kind)
-            && (head.value.is_empty() || head.value.contains('='))
-        {
-            return Err(
-                head.error(format!("{} is not a name", quoted(&head.value)), "write the name right after the =")
-            );
+        if ["nodename", "partitionname", "nodeset"].contains(&&*kind) {
+            line.check_name()?;
         }
         match kind.as_str() {
             "nodename" => {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Saved;
 use super::json_keys::{self as keys, Place};
-use super::table::{Kind, without_zero_fraction};
+use super::table::{Kind, in_digits};
 use crate::conf::{Line, Pair};
 use crate::values::items;
 use crate::{InputError, Origin};
@@ -50,7 +50,7 @@ fn spelling(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::Bool(yes) => if *yes { "YES" } else { "NO" }.to_owned(),
-        Value::Number(number) => without_zero_fraction(&number.to_string()).to_owned(),
+        Value::Number(number) => in_digits(&number.to_string()),
         Value::String(text) if text == "DISABLED" => "OFF".to_owned(),
         Value::String(text) if text == "CLUSTER_GLOBAL" => String::new(),
         Value::String(text) => text.clone(),

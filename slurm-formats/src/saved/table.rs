@@ -53,7 +53,7 @@ pub(super) fn read(text: &str, file: &Path, saved: &mut Saved) -> Result<bool, I
         let rule = lines.next_if(|(next, _)| next.chars().all(|c| c == '-' || c == ' ')).map(|(rule, _)| rule);
         match (Table::new(line, rule), &mut table) {
             (Some(next), _) if next.hides_users() => {
-                let problem = "the table of associations has no User column, so users' rows look like their accounts'";
+                let problem = "the table has no User column, so users' rows look like their accounts'";
                 return Err(origin.error(problem, "save it again with User among the columns"));
             }
             (Some(next), _) => table = Some(next),
@@ -84,12 +84,10 @@ fn is_bare_row(line: &str) -> bool {
     line.contains('|') && !line.trim().contains(' ')
 }
 
-/// Spreadsheets write 5 as 5.0.
-pub(super) fn without_zero_fraction(text: &str) -> &str {
-    let parts = text
-        .split_once('.')
-        .filter(|(whole, fraction)| whole.parse::<u64>().is_ok() && fraction.bytes().all(|digit| digit == b'0'));
-    parts.map_or(text, |(whole, _)| whole)
+/// Spreadsheets write 5 as 5.0, and a large number as 1.2E+11.
+pub(super) fn in_digits(text: &str) -> String {
+    let number = text.parse::<f64>().ok().filter(|_| text.contains(['.', '+']));
+    number.filter(|number| number.fract() == 0.0).map_or_else(|| text.to_owned(), |whole| whole.to_string())
 }
 
 /// Splits at a separator outside quotes, and drops the quotes.
@@ -154,7 +152,7 @@ impl Table {
 
     fn hides_users(&self) -> bool {
         let is_setting = |column: &String| !is_any_of(column, &NAMING) && self.kind.key(column).is_some();
-        self.kind == Kind::Associations
+        matches!(self.kind, Kind::Associations | Kind::Shares)
             && !self.columns.iter().any(|column| column.eq_ignore_ascii_case("User"))
             && self.columns.iter().any(is_setting)
     }
@@ -183,7 +181,7 @@ impl Table {
             }
             row.pairs.push(Pair::new(
                 key,
-                if is_any_of(key, &NAMING) { cell.trim() } else { without_zero_fraction(cell.trim()) },
+                if is_any_of(key, &NAMING) { cell.trim().to_owned() } else { in_digits(cell.trim()) },
                 origin,
             ));
         }
@@ -233,7 +231,7 @@ impl Saved {
                 Edit { verb: Verb::Modify, ..Edit::adding(Entity::User, &user, Source::Users, origin) }
             }
         };
-        (edit.settings, edit.clusters) = (row, Vec::from_iter(cluster));
+        (edit.settings, edit.clusters) = (row, Vec::from_iter(cluster.map(|name| name.to_ascii_lowercase())));
         self.push_edit(edit);
         Ok(())
     }

@@ -49,7 +49,8 @@ impl Step {
 
 /// Reads a file of commands.
 pub(crate) fn commands(text: &str, file: &Path) -> Result<Vec<Step>, InputError> {
-    let clean = |line: &str| if line.trim_start().starts_with('#') { String::new() } else { line.to_owned() };
+    let clean =
+        |line: &str| if line.trim_start().starts_with('#') { String::new() } else { line.replace('\u{a0}', " ") };
     let lines = joined_lines(text, file, clean).into_iter();
     lines
         .filter_map(|(line, origin)| command(&line, &origin).map_err(|error| origin.blame(error)).transpose())

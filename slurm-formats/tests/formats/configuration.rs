@@ -152,3 +152,10 @@ fn power_saving_needs_both_programs_and_counts_kept_nodes() {
     assert!(site.power.enabled);
     assert_eq!(kept, [("c[1-3]".into(), Some(2)), ("c4".into(), None), ("g[01-02]".into(), None)]);
 }
+
+#[test]
+fn a_switch_whose_name_swallows_its_nodes_is_refused() {
+    let (conf, topology) = (format!("{CLUSTER}TopologyPlugin=topology/tree"), "SwitchName=\"s1 Nodes=c[1-4]\"");
+    let files = SiteFiles::from_text(SiteText { conf: &conf, topology, ..SiteText::default() }).unwrap();
+    assert_mentions(&build(&files).unwrap_err().to_string(), &["topology.conf:1", "is not a name"]);
+}

@@ -182,6 +182,7 @@ fn what_cannot_be_read_or_known_is_named() {
         &["under root", "physics", "default", "u1"],
     );
     assert_mentions(&refusal("", "Account|Share\nphysics|5\nphysics|1"), &["no User column", "save it again"]);
+    assert_mentions(&refusal("", "Account|RawShares\nphysics|5\n physics|1"), &["no User column"]);
     assert_mentions(&refusal("", "Cluster|Account|User\na|x|\nb|y|"), &["several clusters", "ClusterName"]);
     assert_eq!(site("ClusterName=b", "Cluster|Account|User\na|x|\nb|y|").accounting.associations[2].account, "y");
 }
@@ -202,4 +203,13 @@ fn the_exports_of_every_recording_equal_its_files() {
             assert_eq!(in_effect(&saved.accounting), in_effect(&real.accounting), "{}", folder.display());
         }
     }
+}
+
+#[test]
+fn text_may_have_been_through_a_spreadsheet_or_a_web_page() {
+    let typed = site("", "sacctmgr add account physics fairshare=1200").accounting;
+    assert_eq!(site("", "sacctmgr\u{a0}add\u{a0}account physics fairshare=1200").accounting, typed);
+    let listed = |share: &str| site("", &format!("Account|User|Share\nphysics||{share}")).accounting;
+    assert_eq!([listed("1200.0"), listed("1.2E+03")], [listed("1200"), listed("1200")]);
+    assert_ne!(listed("12"), listed("1200"));
 }
