@@ -116,6 +116,16 @@ fn a_window_opens_with_the_running_jobs_on_their_nodes() {
 }
 
 #[test]
+fn a_trace_without_partitions_is_judged_as_a_whole() {
+    let verdict = |wait: u32| {
+        let swf = format!("; MaxProcs: 4\n1 0 {wait} 60 1 -1 -1 1 60 -1 1 1 1 -1 -1 -1 -1 -1\n");
+        Sandbox::with(&[("log.swf", &swf)]).run("validate --jobs log.swf --policy easy").exits(0)
+    };
+    assert_has(&verdict(0), &["reproduces the history"]);
+    assert_has(&verdict(7200), &["waits differ from the history's.", "waited 2 h on average"]);
+}
+
+#[test]
 fn validate_needs_recorded_starts() {
     let sandbox = Sandbox::with(&[("slurm.conf", CONF), ("sacct.txt", "submit,runtime,user,sbatch\n0,1,a,\n")]);
     sandbox.run(VALIDATE).is_refused(&["no recorded start times", "sacct -a"]);

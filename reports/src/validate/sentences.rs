@@ -15,10 +15,11 @@ pub fn finding(validation: &Validation) -> String {
     let not_run = |cause: &Cause| if let Cause::NotRun { jobs, .. } = cause { *jobs } else { 0 };
     let partitions: Vec<&str> = gaps.iter().filter(|gap| gap.is_partition()).map(|gap| gap.name.as_str()).collect();
     let verdict = match causes.iter().map(not_run).sum() {
-        0 if partitions.is_empty() => {
+        0 if gaps.is_empty() => {
             "The replay reproduces the history: each partition's mean wait is within 15%, a minute or the noise band"
                 .to_owned()
         }
+        0 if partitions.is_empty() => "The replay's waits differ from the history's".to_owned(),
         0 => format!("The replay's waits differ from the history's in {}", partitions.join(", ")),
         jobs => {
             format!("The replay does not run {} that really ran, so its waits are not comparable", counted(jobs, "job"))
@@ -36,10 +37,11 @@ pub fn finding(validation: &Validation) -> String {
 pub fn gap(case: &Case, gap: &Gap) -> String {
     let Gap { group, name, jobs, recorded_s, simulated_s, band, worst_period_s } = gap;
     let [recorded, simulated, low, high] = [*recorded_s, *simulated_s, band.low, band.high].map(duration);
+    let whose = if name.is_empty() { String::new() } else { format!(" of {group} {name}") };
     let period = worst_period_s
         .map(|(from, to)| format!(" The queues differ most from {} to {}.", moment(case, from), moment(case, to)));
     format!(
-        "The {} of {group} {name} waited {recorded} on average, and {simulated} in the replay ({low} to {high} shaken).{}",
+        "The {}{whose} waited {recorded} on average, and {simulated} in the replay ({low} to {high} shaken).{}",
         counted(*jobs, "job"),
         period.unwrap_or_default(),
     )

@@ -61,12 +61,12 @@ pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> Vec<Caus
     }
     let (outages, unknown_nodes) = outages::find(comparison, history, gaps);
     causes.extend(unknown_nodes.map(|nodes| Cause::UnknownNodes { nodes }));
-    let partitions = || gaps.iter().filter(|gap| gap.is_partition());
-    if partitions().any(Gap::is_too_fast) {
+    let queues = || gaps.iter().filter(|gap| gap.is_queue());
+    if queues().any(Gap::is_too_fast) {
         let before = causes.len();
         let ceilings = ceilings::find(comparison);
         let at_ceilings = ceilings.iter().map(|ceiling| ceiling.waiting_hours * HOUR as f64).sum();
-        if partitions().any(|gap| gap.may_stem_from(at_ceilings)) {
+        if queues().any(|gap| gap.may_stem_from(at_ceilings)) {
             causes.extend(ceilings.into_iter().take(MOST_OF_A_KIND).map(Cause::MissingLimit));
         }
         causes.extend(outages.into_iter().take(MOST_OF_A_KIND).map(Cause::Outage));
@@ -74,7 +74,7 @@ pub fn find(comparison: Comparison, history: &History, gaps: &[Gap]) -> Vec<Caus
             causes.push(cold_start(comparison).or_else(|| slow_controller(comparison)).unwrap_or(Cause::Unrecorded));
         }
     }
-    if !partitions().all(Gap::is_too_fast) {
+    if !queues().all(Gap::is_too_fast) {
         let reasons = comparison.simulated.summary.pending_hours_by_reason.iter();
         let longest = reasons.filter(|(reason, _)| *reason != "None").max_by(|a, b| a.1.total_cmp(b.1));
         causes.extend(longest.map(|(reason, &hours)| Cause::ExtraWaiting { reason: reason.clone(), hours }));

@@ -1,11 +1,11 @@
 //! Where the replay's waits are furthest from the recorded ones.
 
 use serde::Serialize;
-use sim_core::metrics::{Grid, Grouping, Series, Span, Summary};
+use sim_core::metrics::{Figures, Grid, Grouping, Series, Span, Summary};
 use sim_core::{MINUTE, PartitionId};
 
 use super::{Comparison, band};
-use crate::Band;
+use crate::{Band, Run};
 
 /// A mean wait within this share of the recorded one counts as reproduced.
 const TOLERANCE: f64 = 0.15;
@@ -21,7 +21,7 @@ const PERIODS: usize = 12;
 /// A group of jobs whose recorded mean wait lies outside both the noise band and 15% of the simulated one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Gap {
-    /// `partition` or `user`.
+    /// `partition` or `user`; or `cluster`, where the jobs have no partitions.
     pub group: &'static str,
     /// Its name.
     pub name: String,
@@ -33,7 +33,7 @@ pub struct Gap {
     pub simulated_s: f64,
     /// The range of that over the shaken repeats.
     pub band: Band,
-    /// For a partition: the first and last second of the period in which its queue differs most.
+    /// Except for a user: the first and last second of the period in which its queue differs most.
     pub worst_period_s: Option<(i64, i64)>,
 }
 
@@ -41,6 +41,11 @@ impl Gap {
     /// Whether the group is a partition.
     pub fn is_partition(&self) -> bool {
         self.group == Grouping::Partition.words()
+    }
+
+    /// Whether the group is a partition or the whole cluster.
+    pub fn is_queue(&self) -> bool {
+        self.group != Grouping::User.words()
     }
 
     /// Whether jobs really waited longer than in the replay.
@@ -61,6 +66,10 @@ impl Gap {
 /// Partitions' gaps, the largest first. Where there are any, the users who account for much of them follow.
 pub fn find(comparison: Comparison, summaries: &[&Summary]) -> Vec<Gap> {
     let mut gaps = largest(comparison, summaries, Grouping::Partition);
+    let has_waits = |run: &Run| run.summary.by_partition.values().any(|figures| figures.mean_wait_s.is_some());
+    if !has_waits(comparison.recorded) || !has_waits(comparison.simulated) {
+        gaps.extend(gap(comparison, summaries, None, &comparison.recorded.summary.totals));
+    }
     if gaps.is_empty() {
         return gaps;
     }
@@ -73,25 +82,32 @@ pub fn find(comparison: Comparison, summaries: &[&Summary]) -> Vec<Gap> {
     gaps
 }
 
+/// The gap of a group or else of all jobs, given what was `recorded` of them.
+fn gap(
+    comparison: Comparison,
+    summaries: &[&Summary],
+    group: Option<(Grouping, &str)>,
+    recorded: &Figures,
+) -> Option<Gap> {
+    let (recorded_s, simulated_s) = (recorded.mean_wait_s?, comparison.simulated.summary.value("mean_wait_s", group)?);
+    let band = band(summaries, "mean_wait_s", group)?;
+    let is_near = (simulated_s - recorded_s).abs() <= NEGLIGIBLE_S.max(TOLERANCE * recorded_s);
+    let (group, name) = group.map_or(("cluster", ""), |(grouping, name)| (grouping.words(), name));
+    (!is_near && !band.contains(recorded_s)).then(|| Gap {
+        group,
+        name: name.to_owned(),
+        jobs: recorded.started,
+        recorded_s,
+        simulated_s,
+        band,
+        worst_period_s: None,
+    })
+}
+
 fn largest(comparison: Comparison, summaries: &[&Summary], grouping: Grouping) -> Vec<Gap> {
-    let gap = |(name, figures): (&str, &sim_core::metrics::Figures)| {
-        let group = Some((grouping, name));
-        let (recorded_s, simulated_s) =
-            (figures.mean_wait_s?, comparison.simulated.summary.value("mean_wait_s", group)?);
-        let band = band(summaries, "mean_wait_s", group)?;
-        let is_near = (simulated_s - recorded_s).abs() <= NEGLIGIBLE_S.max(TOLERANCE * recorded_s);
-        let (group, name, jobs) = (grouping.words(), name.to_owned(), figures.started);
-        (!is_near && !band.contains(recorded_s)).then_some(Gap {
-            group,
-            name,
-            jobs,
-            recorded_s,
-            simulated_s,
-            band,
-            worst_period_s: None,
-        })
-    };
-    let mut gaps: Vec<Gap> = comparison.recorded.summary.groups(grouping).into_iter().filter_map(gap).collect();
+    let groups = comparison.recorded.summary.groups(grouping).into_iter();
+    let mut gaps: Vec<Gap> =
+        groups.filter_map(|(name, figures)| gap(comparison, summaries, Some((grouping, name)), figures)).collect();
     gaps.sort_by(|a, b| b.job_seconds().total_cmp(&a.job_seconds()));
     gaps.truncate(MOST_GAPS);
     gaps
