@@ -7,12 +7,15 @@ use std::cmp::Reverse;
 
 use sim_core::run::RunOptions;
 use sim_core::schedule::Record;
+use sim_core::workload::Job;
 use sim_core::{JobId, MINUTE, NodeSet, OptionsId, Schedule, Seconds, SimTime, Site, Workload, slurm};
 
 /// Each trial replays from the beginning, so the work grows with the square of the jobs.
 pub const MOST_JOBS: usize = 5_000;
-/// The jobs that all trials together may replay.
-const BUDGET: usize = 200_000;
+/// The work that all trials together may take, in jobs that do not wait.
+const BUDGET: usize = 1_000_000;
+/// The passes spend as much on so long a wait as on another job.
+const WAIT_PER_JOB: Seconds = 150;
 /// The jobs by which the replayed stretch grows.
 const STEP: usize = 100;
 const MOST_TRIALS_PER_SLIP: usize = 60;
@@ -161,7 +164,9 @@ impl Rehearsal<'_> {
     /// Whatever is left at the stretch's end is cancelled, to save following it.
     fn replay(&mut self) -> Option<Schedule> {
         let jobs = self.stretch.jobs.clone();
-        self.spent += jobs.len();
+        let waited = |(job, fate): (&Job, &Fate)| Some((fate.run.as_ref()?.0.min(self.until) - job.submit).max(0));
+        let waiting: Seconds = jobs.iter().zip(self.fates).filter_map(waited).sum();
+        self.spent += jobs.len() + (waiting / WAIT_PER_JOB) as usize;
         if self.until < SimTime::NEVER {
             let end = self.until + TOLERANCE + 1;
             self.stretch.jobs.iter_mut().for_each(|job| job.cancel = Some(job.cancel.map_or(end, |at| at.min(end))));
