@@ -112,6 +112,12 @@ impl Lines {
         Ok(&self.block[self.position..])
     }
 
+    /// Moves past the lines that [`Lines::peek`] gives.
+    pub fn next_block(&mut self) -> Result<&str, InputError> {
+        self.number += memchr::memchr_iter(b'\n', self.peek()?.as_bytes()).count() as u64;
+        Ok(&self.block[std::mem::replace(&mut self.position, self.block.len())..])
+    }
+
     /// The lines to come as a stream, for a parser that finds the structure itself.
     pub fn into_stream(self) -> impl io::BufRead {
         BufReader::with_capacity(BLOCK, Stream { lines: self, taken: 0 })
@@ -165,8 +171,8 @@ impl Read for Stream {
         let count = (&block[self.taken..]).read(buffer)?;
         self.taken += count;
         if self.taken == block.len() {
-            self.lines.number += memchr::memchr_iter(b'\n', block).count() as u64;
-            self.lines.position += std::mem::take(&mut self.taken);
+            self.lines.next_block().map_err(io::Error::other)?;
+            self.taken = 0;
         }
         Ok(count)
     }

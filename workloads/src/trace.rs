@@ -88,7 +88,7 @@ impl Trace {
 
     /// Reads a history's amounts as typed, until the cluster is known.
     fn with_provisional_requests(mut self) -> Self {
-        if let (Some(evidence), Past::Known(history)) = (&self.evidence, &self.past) {
+        if let (Some(evidence), Past::Known(history)) = (&mut self.evidence, &self.past) {
             evidence.apply(&mut self.workload, history, None);
         }
         self
@@ -107,6 +107,7 @@ impl Trace {
     }
 
     /// Settles what only the cluster can: which recorded amounts were defaults, and whether job names matter.
+    /// Typed dependencies also take the place of recorded delays.
     ///
     /// Call it once, with the cluster as it was configured when the jobs ran. A history that begins in the
     /// middle of things then opens with the jobs that were running and waiting.
@@ -115,7 +116,7 @@ impl Trace {
         if site.filter.is_some() {
             self.job_names.attach_to(&mut self.workload);
         }
-        let (Some(evidence), Past::Known(history)) = (self.evidence.take(), &self.past) else { return };
+        let (Some(mut evidence), Past::Known(history)) = (self.evidence.take(), &self.past) else { return };
         let recovery = evidence.apply(&mut self.workload, history, Some(site));
         self.assumptions.extend(recovery.sentences());
         self.recovery = Some(recovery);

@@ -5,7 +5,7 @@ use sim_core::workload::Client;
 use super::client_name;
 use super::table::{Argument, Spec, Table};
 use crate::InputError;
-use crate::values::{closest, quoted};
+use crate::values::{closest, quoted, split_at_byte};
 
 /// One option with its value.
 #[derive(Clone, Copy, Debug)]
@@ -17,11 +17,13 @@ pub struct Typed<'a> {
 
 impl Typed<'_> {
     /// The full long name, without dashes.
+    #[inline]
     pub fn name(&self) -> &'static str {
         self.spec.name
     }
 
     /// Whether the option bears on when or where a job runs.
+    #[inline]
     pub fn schedules(&self) -> bool {
         self.spec.schedules
     }
@@ -50,7 +52,7 @@ impl<'a, W: AsRef<str>> Scanner<'a, W> {
     }
 
     fn long(&mut self, word: &'a str) -> Result<Typed<'a>, InputError> {
-        let (name, joined) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+        let (name, joined) = split_at_byte(word, b'=').map_or((word, None), |(name, value)| (name, Some(value)));
         match Table::of(self.client).named(name) {
             [] => Err(self.unknown(&format!("--{name}"))),
             [spec] if spec.argument == Argument::None && joined.is_some() => {

@@ -53,7 +53,7 @@ fn bounded(count: u64, item: &str) -> Result<u64, InputError> {
 }
 
 /// Reads `--licenses`: `name[:count]` items.
-pub(super) fn licences(value: &str) -> Result<Vec<(String, u64)>, InputError> {
+pub fn licences(value: &str) -> Result<Vec<(String, u64)>, InputError> {
     if value.contains('|') {
         return Err(InputError::new("a choice between licences is not simulated", "name the one to use"));
     }

@@ -17,7 +17,7 @@ use sim_core::{Limit, SimTime};
 
 pub use constraint::constraint;
 pub use getopt::{Scanner, Typed};
-pub use lists::{MAX_ARRAY_INDEX, array, dependencies, gres};
+pub use lists::{MAX_ARRAY_INDEX, array, dependencies, gres, licences};
 pub use print::line;
 
 use crate::InputError;
@@ -116,8 +116,8 @@ pub fn client_name(client: Client) -> &'static str {
 
 /// The command that the first word names, with any folder, or else `otherwise`; and the words after it.
 pub fn split_command<W: AsRef<str>>(words: &[W], otherwise: Client) -> (Client, &[W]) {
-    let program = words.first().and_then(|word| word.as_ref().rsplit('/').next());
-    let named = CLIENTS.iter().find(|(name, _)| Some(*name) == program);
+    let folder = |name| words.first()?.as_ref().strip_suffix(name);
+    let named = CLIENTS.iter().find(|&&(name, _)| folder(name).is_some_and(|it| it.is_empty() || it.ends_with('/')));
     named.map_or((otherwise, words), |&(_, client)| (client, &words[1..]))
 }
 

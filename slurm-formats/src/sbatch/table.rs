@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashMap;
 use sim_core::workload::Client;
 
 /// What follows an option.
@@ -68,10 +69,12 @@ const OTHERS: &[(&[Client], &str)] = &[
 pub struct Table {
     /// In order of name, so that those with a common beginning are adjacent.
     pub specs: Vec<Spec>,
+    by_name: FxHashMap<&'static str, usize>,
     by_letter: [Option<u8>; 128],
 }
 
 impl Table {
+    #[inline]
     pub fn of(client: Client) -> &'static Self {
         static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| ALL.iter().copied().map(Table::new).collect());
         &TABLES[ALL.iter().take_while(|&&other| other != client).count()]
@@ -90,20 +93,21 @@ impl Table {
                 by_letter[letter as usize] = Some(index);
             }
         }
-        Self { specs, by_letter }
+        Self { by_name: specs.iter().map(|spec| spec.name).zip(0..).collect(), specs, by_letter }
     }
 
+    #[inline]
     pub fn lettered(&self, letter: char) -> Option<&Spec> {
         self.by_letter.get(letter as usize).copied().flatten().map(|index| &self.specs[usize::from(index)])
     }
 
     /// The option of exactly this name, or else all that it abbreviates.
     pub fn named(&self, name: &str) -> &[Spec] {
-        let from = &self.specs[self.specs.partition_point(|spec| spec.name.bytes().lt(name.bytes()))..];
-        match from.first() {
-            Some(spec) if spec.name == name => &from[..1],
-            _ => &from[..from.iter().take_while(|spec| spec.name.starts_with(name)).count()],
+        if let Some(&exact) = self.by_name.get(name) {
+            return &self.specs[exact..=exact];
         }
+        let from = &self.specs[self.specs.partition_point(|spec| spec.name < name)..];
+        &from[..from.iter().take_while(|spec| spec.name.starts_with(name)).count()]
     }
 }
 

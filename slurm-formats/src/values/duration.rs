@@ -18,20 +18,26 @@ pub fn time_limit(text: &str) -> Result<Limit, InputError> {
 /// Reads a finite duration in the forms of [`time_limit`].
 pub fn duration(text: &str) -> Result<Seconds, InputError> {
     let malformed = || invalid(text, "a duration", "write minutes, hours:minutes:seconds or days-hours, such as 2-12");
-    let (days, clock) = text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
-    let units: &[Seconds] = match (days, clock.bytes().filter(|&byte| byte == b':').count()) {
-        (Some(_), 0..=2) => &[DAY, HOUR, MINUTE, 1],
-        (None, 0 | 1) => &[MINUTE, 1],
-        (None, 2) => &[HOUR, MINUTE, 1],
-        _ => return Err(malformed()),
-    };
-    let mut total: Seconds = 0;
-    for (part, unit) in days.into_iter().chain(clock.split(':')).zip(units) {
-        if part.is_empty() || !part.bytes().all(|byte| byte.is_ascii_digit()) {
+    let (mut parts, mut count, mut has_days) = ([0; 4], 0, false);
+    let mut part: Option<Seconds> = None;
+    for byte in text.bytes().chain([b':']) {
+        if byte.is_ascii_digit() {
+            part = Some((10 * part.unwrap_or(0) + Seconds::from(byte - b'0')).min(MAX_DURATION + 1));
+        } else if byte == b':' || (byte == b'-' && count == 0) {
+            *parts.get_mut(count).ok_or_else(malformed)? = part.take().ok_or_else(malformed)?;
+            has_days |= byte == b'-';
+            count += 1;
+        } else {
             return Err(malformed());
         }
-        total += unit * Seconds::from(part.parse::<u32>().map_err(|_| out_of_range(text))?);
     }
+    let units: &[Seconds] = match (has_days, count) {
+        (true, _) => &[DAY, HOUR, MINUTE, 1],
+        (false, 1 | 2) => &[MINUTE, 1],
+        (false, 3) => &[HOUR, MINUTE, 1],
+        _ => return Err(malformed()),
+    };
+    let total = parts.iter().zip(units).map(|(part, unit)| part * unit).sum();
     if total > MAX_DURATION { Err(out_of_range(text)) } else { Ok(total) }
 }
 

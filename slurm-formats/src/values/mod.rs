@@ -24,18 +24,27 @@ pub fn boolean(text: &str) -> Result<bool, InputError> {
 }
 
 /// Whether the text is one of Slurm's words for no limit.
+#[inline]
 pub fn is_unlimited(text: &str) -> bool {
     is_any_of(text, &["unlimited", "infinite", "-1"])
 }
 
 /// Whether the text is one of these words, in any case.
+#[inline]
 pub fn is_any_of(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// The text after a prefix, which may be in any case.
+#[inline]
 pub fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     text.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
+}
+
+/// As `split_once` with an ASCII character, whose set-up costs more than the search in a short word.
+#[inline]
+pub fn split_at_byte(text: &str, byte: u8) -> Option<(&str, &str)> {
+    text.bytes().position(|it| it == byte).map(|at| (&text[..at], &text[at + 1..]))
 }
 
 /// The non-empty items of a list with commas.

@@ -29,6 +29,8 @@ pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting, form: F
         resources.nodes = Some((1, 1));
     }
     fill_whole_units(resources, shape, held, setting);
+    resources.oversubscribe |= shape.oversubscribes;
+    resources.segment = resources.segment.or(shape.segment);
     reading
 }
 
@@ -73,7 +75,7 @@ fn fill_gres(resources: &mut Resources, requested: &Amounts, has_gpus_per_job: b
     typed.extend(resources.tasks_per_gpu.map(|_| "gpu".to_owned()));
     let nodes = u64::from(requested.nodes);
 
-    for gres in requested.gres.iter().filter(|gres| !typed.contains(&gres.name)) {
+    for gres in requested.gres.iter().filter(|gres| !typed.iter().any(|name| name.eq_ignore_ascii_case(&gres.name))) {
         if gres.name == "gpu" && (has_gpus_per_job || gres.count % nodes != 0) {
             resources.gpus.push(gres.clone());
         } else {

@@ -16,8 +16,8 @@ mod setting;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use sim_core::workload::{Array, Dependencies, JobOptions};
-use sim_core::{JobId, OptionsId, SimTime, Site, Workload};
+use sim_core::workload::{Array, Dependencies, Job, JobOptions};
+use sim_core::{JobId, OptionsId, Seconds, SimTime, Site, Workload};
 
 pub use memory::killed_by_default;
 
@@ -36,16 +36,17 @@ pub struct Evidence {
     pub shapes: Vec<String>,
     pub shape_of_job: Vec<u32>,
     /// In the order of their jobs.
-    pub ties: Vec<Ties>,
+    pub arrays: Vec<(JobId, Array)>,
+    /// In the order of their jobs.
+    pub links: Vec<Link>,
     /// When the history starts to be complete, if not from its first job.
     pub opens: Option<SimTime>,
 }
 
-/// The options that belong to one job alone.
-#[derive(Clone, Debug, Default)]
-pub struct Ties {
+/// What one job waited for.
+#[derive(Clone, Debug)]
+pub struct Link {
     pub job: JobId,
-    pub array: Option<Box<Array>>,
     pub dependencies: Dependencies,
     /// Its name, where a singleton dependency needs it.
     pub name: Option<Box<str>>,
@@ -120,8 +121,8 @@ impl Evidence {
         (0..self.shapes.len() as u32).map(|number| self.shape(number))
     }
 
-    /// Gives each job its options. Without a site, no amount is a default.
-    pub fn apply(&self, workload: &mut Workload, history: &History, site: Option<&Site>) -> Recovery {
+    /// Gives each job its options. Without a site, no amount is a default, and recorded delays stand for dependencies.
+    pub fn apply(&mut self, workload: &mut Workload, history: &History, site: Option<&Site>) -> Recovery {
         let mut reader = Reader::new(site, self.shapes());
         reader.names.iter().for_each(|names| names.complete_users(&mut workload.users));
         let forms = self.forms(workload, history, site, &mut reader);
@@ -142,21 +143,11 @@ impl Evidence {
             .map(|site| self.fates(Record { site, workload, history, evidence: self }, &mut reader, &mut shared));
         workload.options.clear();
         workload.options.extend(shared.into_values().map(|options| *options));
-        self.tie(workload);
+        tie(workload, self.arrays.iter().cloned(), site.map(|_| std::mem::take(&mut self.links)).unwrap_or_default());
         if let Some((site, fates)) = site.zip(fates).filter(|(_, fates)| fates.iter().any(|it| it.readings.len() > 1)) {
             recovery.fitted = rehearsal::mend(site, workload, &fates);
         }
         Recovery { notes: reader.notes, ..recovery }
-    }
-
-    /// Gives each job with an array or dependencies options of its own.
-    fn tie(&self, Workload { jobs, options, .. }: &mut Workload) {
-        options.reserve_exact(self.ties.len());
-        for Ties { job, array, dependencies, name } in self.ties.iter().cloned() {
-            let shared = std::mem::replace(&mut jobs[job].options, OptionsId::at(options.len()));
-            let (array, name) = (array.map(|array| *array), name.map(String::from));
-            options.push(JobOptions { array, dependencies, name, ..options[shared].clone() });
-        }
     }
 
     /// What became of each job, with its readings as numbers in `shared`.
@@ -166,7 +157,8 @@ impl Evidence {
             self.shapes().map(|shape| reader.readings(&shape).into_iter().map(&mut number).collect()).collect();
         let nodes_of = record.node_finder();
         let fate = |runs: &[Recorded]| {
-            let is_tied = self.ties.binary_search_by_key(&runs[0].job, |ties| ties.job).is_ok();
+            let is_tied =
+                runs[0].task.is_some() || self.links.binary_search_by_key(&runs[0].job, |link| link.job).is_ok();
             Fate {
                 run: runs[0].started(record.workload).map(|start| (start, nodes_of(&runs[0]))),
                 end: runs[0].ended(record.workload).unwrap_or(SimTime::NEVER),
@@ -184,5 +176,32 @@ impl Evidence {
             placements::explanations(record, reader, &|shape| kinds[shape as usize].is_some())
         });
         habits::choose(workload, |job| kinds[self.shape_of_job[job] as usize], &explained.unwrap_or_default())
+    }
+}
+
+/// Gives each job with an array or dependencies options of its own.
+fn tie(workload: &mut Workload, arrays: impl ExactSizeIterator<Item = (JobId, Array)>, links: Vec<Link>) {
+    let Workload { jobs, options, .. } = workload;
+    let shared = options.len();
+    options.reserve_exact(arrays.len() + links.len());
+    let own = |job: &mut Job, options: &mut Vec<JobOptions>| {
+        if job.options.index() < shared {
+            options.push(options[job.options].clone());
+            job.options = OptionsId::at(options.len() - 1);
+        }
+        job.options
+    };
+    for (job, array) in arrays {
+        let own = own(&mut jobs[job], options);
+        options[own].array = Some(array);
+    }
+    for Link { job, dependencies, name } in links {
+        let job = &mut jobs[job];
+        // A job that never became eligible keeps its delay, so that it never runs.
+        if job.cancel.is_none_or(|cancel| cancel >= job.submit + Seconds::from(job.deferred)) {
+            job.deferred = 0;
+        }
+        let own = own(job, options);
+        (options[own].dependencies, options[own].name) = (dependencies, name.map(String::from));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sim_core::Site;
 use sim_core::site::Command;
-use sim_core::workload::JobOptions;
+use sim_core::workload::{JobOptions, Resources};
 use slurm_formats::sbatch;
 use slurm_formats::values::{items, quoted};
 
@@ -19,6 +19,8 @@ pub struct Names<'a> {
     qos: BTreeSet<&'a str>,
     reservations: BTreeSet<&'a str>,
     licences: BTreeSet<&'a str>,
+    /// Generic resources and their types.
+    gres: BTreeSet<&'a str>,
 }
 
 impl<'a> Names<'a> {
@@ -28,6 +30,9 @@ impl<'a> Names<'a> {
             licences: site.licences.iter().map(|(name, _)| name.as_str()).collect(),
             ..Self::default()
         };
+        for group in site.nodes.iter().flat_map(|node| &node.gres) {
+            names.gres.extend(group.model.as_deref().into_iter().chain([group.name.as_str()]));
+        }
         let mut last_database = &site.accounting;
         for (_, command) in &site.commands {
             match command {
@@ -42,10 +47,25 @@ impl<'a> Names<'a> {
         names
     }
 
+    pub fn restore_gres_case(&self, resources: &mut Resources) {
+        for gres in resources.gres.iter_mut().chain(&mut resources.gpus) {
+            gres.model.iter_mut().chain([&mut gres.name]).for_each(|name| restore_case(name, &self.gres));
+        }
+    }
+
     pub fn complete_users(&self, users: &mut [String]) {
         for user in users.iter_mut().filter(|user| user.ends_with('+')) {
             *user = complete(user, Some(&self.users)).to_owned();
         }
+    }
+}
+
+/// Accounting keeps the names of resources in lower case, but the controller takes only those of slurm.conf.
+fn restore_case(name: &mut String, known: &BTreeSet<&str>) {
+    if !known.contains(name.as_str())
+        && let Some(&spelt) = known.iter().find(|it| it.eq_ignore_ascii_case(name))
+    {
+        spelt.clone_into(name);
     }
 }
 
@@ -84,6 +104,7 @@ pub fn fill(options: &mut JobOptions, shape: &Shape, names: Option<&Names>, note
     if names.qos.is_empty() {
         options.qos.clear();
     }
+    options.licences.iter_mut().for_each(|(name, _)| restore_case(name, &names.licences));
     let mut is_known = |kind: &str, name: &str, known: &BTreeSet<&str>, outcome: &str| {
         if !known.contains(name) {
             notes.insert(format!("Jobs name the {kind} {}, which the cluster lacks: {outcome}.", quoted(name)));

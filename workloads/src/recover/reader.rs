@@ -63,6 +63,7 @@ impl<'a> Reader<'a> {
             options.resources.exclusive.get_or_insert(Exclusive::Node);
         }
         let memory = memory::fill(&mut options.resources, shape, setting);
+        self.names.iter().for_each(|names| names.restore_gres_case(&mut options.resources));
         let default_limit = setting.default_limit.filter(|_| !has_typed_limit && options.partitions.len() <= 1);
         (options, Verdict { memory, cpus, default_limit })
     }

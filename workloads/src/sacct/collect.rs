@@ -10,6 +10,7 @@ use slurm_formats::values::{self, Clock};
 
 use super::dates::{Dates, Instant};
 use super::fields::{Cells, Field};
+use super::links::Links;
 use super::shape::{self, Shape};
 use super::submit_line::{self, Particulars};
 use super::values::{elapsed, exit_status, in_field, peak_memory, state, time_limit};
@@ -62,14 +63,6 @@ pub enum Eligible {
     Never,
 }
 
-/// What ties a job to others.
-#[derive(Debug)]
-pub struct Link {
-    pub dependency: Box<str>,
-    /// The job's name, where a singleton dependency needs it.
-    pub name: Option<Box<str>>,
-}
-
 pub struct Collector {
     pub entries: Vec<Entry>,
     pub rows: RowCounts,
@@ -82,7 +75,7 @@ pub struct Collector {
     /// By shape.
     pub allocations: Vec<Allocation>,
     pub node_lists: Strings,
-    pub links: Vec<Link>,
+    pub links: Links,
     /// Whether rows alike in JobID and times are different jobs, as where an array's tasks all carry its number.
     pub has_shared_ids: bool,
     /// The last job row's ID, which its steps repeat.
@@ -107,7 +100,7 @@ impl Collector {
             shapes: Interner::default(),
             allocations: Vec::new(),
             node_lists: Strings::default(),
-            links: Vec::new(),
+            links: Links::default(),
             has_shared_ids: false,
             last_id: String::new(),
             has_decimal_ids: false,
@@ -120,7 +113,7 @@ impl Collector {
     /// Takes a row; `line` is 0 if unknown. It fails only when the file as a whole is unusable.
     pub fn add(&mut self, cells: &Cells, line: u64) -> Result<(), InputError> {
         let id = if cells[Field::JobId].is_empty() { cells[Field::JobIdRaw] } else { cells[Field::JobId] };
-        let (job, step) = id.split_once('.').map_or((id, None), |(job, step)| (job, Some(step)));
+        let (job, step) = values::split_at_byte(id, b'.').map_or((id, None), |(job, step)| (job, Some(step)));
         // A spreadsheet saves job 1 as `1.0`. sacct leaves these cells empty for step 0.
         let has_own_cells = || [Field::User, Field::Partition, Field::ReqTres].iter().any(|&it| !cells[it].is_empty());
         let is_decimal = step == Some("0") && has_own_cells() && (job != self.last_id || self.has_decimal_ids);
@@ -197,12 +190,12 @@ impl Collector {
             is_row: true,
             throttle: [id.trim_end_matches(']'), typed.array]
                 .iter()
-                .find_map(|text| text.split_once('%')?.1.parse().ok())
+                .find_map(|text| values::split_at_byte(text, b'%')?.1.parse().ok())
                 .unwrap_or(0),
             shape: self.shape()?,
             user: UserId(self.users.number(user.unwrap_or_default())),
             nodes: self.node_lists.push(cells[Field::NodeList]),
-            link: self.link(typed.dependency, cells[Field::JobName]),
+            link: self.links.add(typed.dependency, cells[Field::JobName]),
             peak_memory: peak_memory(cells[Field::MaxRss]),
         };
         match tasks {
@@ -297,16 +290,6 @@ impl Collector {
         }
         self.allocations.push(Shape::read(&self.shape_text)?.allocation());
         Ok(self.shapes.number(self.shape_text.as_str()))
-    }
-
-    fn link(&mut self, dependency: &str, name: &str) -> Option<u32> {
-        (!dependency.is_empty()).then(|| {
-            self.links.push(Link {
-                dependency: dependency.into(),
-                name: dependency.contains("singleton").then(|| name.into()),
-            });
-            self.links.len() as u32 - 1
-        })
     }
 }
 

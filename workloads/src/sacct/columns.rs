@@ -51,7 +51,9 @@ fn drop_cut_ends(cells: &mut ByField<&str>) -> bool {
     }
     let mut any = [Field::User, Field::Account, Field::Partition, Field::Qos].iter().any(|&field| is_cut(cells[field]));
     let lists = [(Field::ReqTres, ','), (Field::AllocTres, ','), (Field::ReqGres, ','), (Field::SubmitLine, ' ')];
-    let wholes = [Field::JobId, Field::NodeList, Field::Constraints, Field::Reservation].map(|field| (field, '\n'));
+    let wholes =
+        [Field::JobId, Field::NodeList, Field::Constraints, Field::Reservation, Field::ReqReservation, Field::Licences]
+            .map(|field| (field, '\n'));
     for (field, separator) in lists.into_iter().chain(wholes) {
         if is_cut(cells[field]) {
             cells[field] = cells[field].rsplit_once(separator).map_or("", |(whole, _)| whole);

@@ -31,8 +31,8 @@ impl Instant {
 /// Spellings that cannot be mistaken for one another.
 const DATES: [&str; 7] = ["%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"];
 const TIMES: [&str; 4] = [" %H:%M:%S", "T%H:%M:%S", " %H:%M", " %I:%M:%S %p"];
-/// Slurm's mark for an unset number, which shows through in JSON.
-const NO_VALUE: &str = "4294967294";
+/// Slurm's marks for an unset and an infinite number show through in JSON.
+const NO_TIME: [&str; 9] = ["", "Unknown", "None", "0", "4294967294", "4294967295", "NA", "N/A", "NaT"];
 /// Slurm was first released in 2002. Smaller numbers are more likely a spreadsheet's count of days.
 const PLAUSIBLE: std::ops::Range<i64> = 100_000_000..4_000_000_000;
 
@@ -53,7 +53,7 @@ impl Dates {
     pub fn read(&mut self, cell: &str) -> Result<Option<Instant>, InputError> {
         match self.standard(cell).filter(|time| PLAUSIBLE.contains(time)) {
             Some(time) => Ok(Some(Instant::exactly(time))),
-            None if is_any_of(cell, &["", "Unknown", "None", "0", NO_VALUE, "NA", "N/A", "NaT"]) => Ok(None),
+            None if is_any_of(cell, &NO_TIME) => Ok(None),
             None => self
                 .unusual(cell)
                 .filter(|it| PLAUSIBLE.contains(&it.earlier))

@@ -36,8 +36,12 @@ pub enum Field {
     Account,
     Qos,
     Reservation,
+    ReqReservation,
+    Licences,
     Constraints,
     Exclusive,
+    OverSubscribe,
+    SegmentSize,
     ReqNodes,
     Nodes,
     ReqCpus,
@@ -78,8 +82,12 @@ const NAMES: [(Field, &[&str]); FIELDS] = [
     (Field::Account, &["Account"]),
     (Field::Qos, &["QOS"]),
     (Field::Reservation, &["Reservation"]),
+    (Field::ReqReservation, &["ReqReservation"]),
+    (Field::Licences, &["Licenses"]),
     (Field::Constraints, &["Constraints"]),
     (Field::Exclusive, &["Exclusive"]),
+    (Field::OverSubscribe, &["OverSubscribe"]),
+    (Field::SegmentSize, &["SegmentSize"]),
     (Field::ReqNodes, &["ReqNodes", "nodes_req"]),
     (Field::Nodes, &["NNodes", "AllocNodes"]),
     (Field::ReqCpus, &["ReqCPUS", "processors_req"]),
@@ -129,12 +137,6 @@ impl<T> Index<Field> for ByField<T> {
 impl<T> IndexMut<Field> for ByField<T> {
     fn index_mut(&mut self, field: Field) -> &mut T {
         &mut self.0[field as usize]
-    }
-}
-
-impl ByField<String> {
-    pub fn cells(&self) -> Cells<'_> {
-        ByField(self.0.each_ref().map(String::as_str))
     }
 }
 

@@ -27,7 +27,7 @@ const COLUMNS: [(Content, &str); 6] = [
     ),
     (Content::State, "State"),
     (Content::Tres, "ReqTRES AllocTRES"),
-    (Content::List, "NodeList Flags Partition ReqGRES AllocGRES"),
+    (Content::List, "NodeList Flags Partition ReqGRES AllocGRES Licenses ReqReservation"),
     (Content::Command, "SubmitLine"),
     (Content::FreeText, "JobName Constraints Comment AdminComment SystemComment WorkDir Extra StdErr StdIn StdOut"),
 ];

@@ -10,6 +10,7 @@ mod dates;
 mod fields;
 mod jobcomp;
 mod json;
+mod links;
 mod mend;
 mod opening;
 mod runs;

@@ -6,7 +6,7 @@ use sim_core::schedule::State;
 use sim_core::{Limit, MINUTE, Seconds};
 
 use super::collect::{Eligible, Entry};
-use crate::RowCounts;
+use crate::{Allocation, RowCounts};
 
 /// Added to a preempted run, so that the simulated scheduler preempts it too.
 const UNSEEN_REMAINDER: Seconds = MINUTE;
@@ -14,7 +14,7 @@ const UNSEEN_REMAINDER: Seconds = MINUTE;
 /// A submission of one job or array task.
 pub struct Task {
     /// Its runs among the entries; all but the last were preempted.
-    pub runs: Range<usize>,
+    runs: Range<u32>,
     pub runtime: Seconds,
     /// When it left the queue without having run, as a Unix time.
     pub withdrawn: Option<u32>,
@@ -47,38 +47,99 @@ pub fn deduplicate(entries: &mut Vec<Entry>, rows: &mut RowCounts) {
     });
 }
 
-/// Joins each preempted run to the next, since the simulator does its own preempting.
+/// A job to be: one task, or those of an array that were submitted and treated alike.
+pub struct Group {
+    /// Positions in [`Submissions::tasks`].
+    tasks: Range<u32>,
+    pub submit: u32,
+}
+
+/// The entries as tasks and their groups, all three in the order of JobIDs.
+pub struct Submissions {
+    pub entries: Vec<Entry>,
+    tasks: Vec<Task>,
+    pub groups: Vec<Group>,
+}
+
+impl Submissions {
+    /// `allocations` are by shape.
+    pub fn new(entries: Vec<Entry>, allocations: &[Allocation], last_seen: u32, rows: &mut RowCounts) -> Self {
+        let (mut tasks, mut groups, mut first_run) = (Vec::new(), Vec::new(), 0);
+        let first = |task: &Task| &entries[task.runs.start as usize];
+        let likeness = |task: &Task| {
+            let entry = first(task);
+            (entry.submit, entry.limit, task.withdrawn, &allocations[entry.shape as usize].partition)
+        };
+        let go_together =
+            |a: &Task, b: &Task| likeness(a) == likeness(b) && first(a).task.is_some() && first(a).task < first(b).task;
+        for of_job in entries.chunk_by(|a, b| a.key == b.key) {
+            let mut next = tasks.len() as u32;
+            for runs in of_job.chunk_by(goes_on) {
+                tasks.extend(task(runs, first_run, last_seen, rows));
+                first_run += runs.len() as u32;
+            }
+            let own = &mut tasks[next as usize..];
+            own.sort_by_key(likeness);
+            for alike in own.chunk_by(go_together) {
+                groups.push(Group { submit: first(&alike[0]).submit, tasks: next..next + alike.len() as u32 });
+                next += alike.len() as u32;
+            }
+        }
+        Self { entries, tasks, groups }
+    }
+
+    pub fn tasks(&self, group: &Group) -> &[Task] {
+        &self.tasks[group.tasks.start as usize..group.tasks.end as usize]
+    }
+
+    pub fn runs(&self, task: &Task) -> &[Entry] {
+        &self.entries[task.runs.start as usize..task.runs.end as usize]
+    }
+
+    /// The first run of the first task.
+    pub fn first(&self, group: &Group) -> &Entry {
+        &self.runs(&self.tasks(group)[0])[0]
+    }
+
+    pub fn last_run(&self, task: &Task) -> &Entry {
+        &self.entries[task.runs.end as usize - 1]
+    }
+
+    /// Whether a later submission has the same JobID, as after a requeue.
+    pub fn is_superseded(&self, task: &Task) -> bool {
+        let run = self.last_run(task);
+        self.entries.get(task.runs.end as usize).is_some_and(|next| (next.key, next.task) == (run.key, run.task))
+    }
+}
+
+/// A preempted run is joined to the next, since the simulator does its own preempting.
 ///
 /// Other requeued runs stay submissions of their own, because nothing would interrupt them again.
-pub fn tasks(entries: &[Entry], first: usize, last_seen: u32, rows: &mut RowCounts) -> Vec<Task> {
-    let goes_on = |run: &Entry, next: &Entry| {
-        let is_requeued_then =
-            run.end.is_some_and(|end| next.submit.abs_diff(end) <= 10 * MINUTE as u32) || next.submit == run.submit;
-        run.task == next.task && run.state == State::Preempted && is_requeued_then
-    };
-    let (mut tasks, mut next) = (Vec::new(), first);
-    for runs in entries.chunk_by(goes_on) {
-        let (range, last) = (next..next + runs.len(), &runs[runs.len() - 1]);
-        next = range.end;
-        if runs.len() == 1 && last.state == State::Pending && last.eligible == Eligible::Never {
-            if last.is_row {
-                rows.leave_out("never eligible to start");
-            }
-            continue;
+fn goes_on(run: &Entry, next: &Entry) -> bool {
+    let is_requeued_then =
+        run.end.is_some_and(|end| next.submit.abs_diff(end) <= 10 * MINUTE as u32) || next.submit == run.submit;
+    run.task == next.task && run.state == State::Preempted && is_requeued_then
+}
+
+/// The task of these runs, which start at position `first`, unless it is left out.
+fn task(runs: &[Entry], first: u32, last_seen: u32, rows: &mut RowCounts) -> Option<Task> {
+    let last = runs.last()?;
+    if runs.len() == 1 && last.state == State::Pending && last.eligible == Eligible::Never {
+        if last.is_row {
+            rows.leave_out("never eligible to start");
         }
-        (1..runs.len()).for_each(|_| rows.adjust("were preempted and are replayed as part of the job's next run"));
-        if let Some(change) = treatment(last).filter(|_| last.is_row) {
-            rows.adjust(change);
-        }
-        let planned = last.limit.unwrap_or(Limit::UNLIMITED).or_a_year();
-        let runtime = if last.start.is_some() { runs.iter().map(runtime).max().unwrap_or_default() } else { planned };
-        tasks.push(Task {
-            runs: range,
-            runtime,
-            withdrawn: last.start.is_none().then(|| last.end.unwrap_or(last_seen)),
-        });
+        return None;
     }
-    tasks
+    (1..runs.len()).for_each(|_| rows.adjust("were preempted and are replayed as part of the job's next run"));
+    if let Some(change) = treatment(last).filter(|_| last.is_row) {
+        rows.adjust(change);
+    }
+    let planned = last.limit.unwrap_or(Limit::UNLIMITED).or_a_year();
+    Some(Task {
+        runs: first..first + runs.len() as u32,
+        runtime: if last.start.is_some() { runs.iter().map(runtime).max()? } else { planned },
+        withdrawn: last.start.is_none().then(|| last.end.unwrap_or(last_seen)),
+    })
 }
 
 fn runtime(run: &Entry) -> Seconds {

@@ -10,13 +10,17 @@ use super::fields::{Cells, Field};
 use crate::Allocation;
 use crate::request_size::gpus_in;
 
-const FIELDS: [Field; 14] = [
+const FIELDS: [Field; 18] = [
     Field::Partition,
     Field::Account,
     Field::Qos,
     Field::Reservation,
+    Field::ReqReservation,
+    Field::Licences,
     Field::Constraints,
     Field::Exclusive,
+    Field::OverSubscribe,
+    Field::SegmentSize,
     Field::ReqNodes,
     Field::Nodes,
     Field::ReqCpus,
@@ -48,6 +52,9 @@ pub struct Shape<'a> {
     pub reservation: &'a str,
     pub constraints: &'a str,
     pub exclusive: &'a str,
+    /// Whether the job asked to share its CPUs.
+    pub oversubscribes: bool,
+    pub segment: Option<u32>,
     pub requested: Amounts,
     /// Whether `requested` was recorded, and is not just the allocation again.
     pub has_requested_cpus: bool,
@@ -110,6 +117,10 @@ impl<'a> Shape<'a> {
         if cells[Field::ReqTres].is_empty() && !allocated.gres.is_empty() {
             (requested.gres, requested.licences) = (allocated.gres.clone(), allocated.licences.clone());
         }
+        // The TRES lists have only the licences that accounting tracks.
+        if let Some(licences) = sbatch::licences(cells[Field::Licences]).ok().filter(|it| !it.is_empty()) {
+            requested.licences = licences;
+        }
         allocated.fill_from(&requested);
         if allocated.gres.is_empty() {
             allocated.gres.clone_from(&requested.gres);
@@ -118,9 +129,13 @@ impl<'a> Shape<'a> {
             partition: cells[Field::Partition],
             account: cells[Field::Account],
             qos: cells[Field::Qos],
-            reservation: cells[Field::Reservation],
+            reservation: Some(cells[Field::ReqReservation])
+                .filter(|it| !it.is_empty())
+                .unwrap_or(cells[Field::Reservation]),
             constraints: cells[Field::Constraints],
             exclusive: cells[Field::Exclusive],
+            oversubscribes: cells[Field::OverSubscribe] == "YES",
+            segment: Some(count(cells[Field::SegmentSize])? as u32).filter(|&nodes| nodes > 0),
             requested,
             has_requested_cpus,
             stated_memory,

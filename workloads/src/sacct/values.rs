@@ -17,7 +17,8 @@ pub fn in_field(field: Field, mut error: InputError) -> InputError {
 
 /// A job that is still running counts as one that completes when the history ends.
 pub fn state(cell: &str) -> State {
-    const STATES: [(&str, State); 10] = [
+    const STATES: [(&str, State); 11] = [
+        ("COMPLETED", State::Completed),
         ("CANCEL", State::Cancelled),
         ("REVOKED", State::Cancelled),
         ("FAILED", State::Failed),
@@ -61,7 +62,7 @@ pub fn time_limit(cells: &Cells, elapsed: Seconds, typed: &Particulars) -> Resul
         return Ok(as_typed().or((elapsed > 0).then(|| Limit::of_seconds(elapsed + 1))));
     };
     let limit = match (cells[field], unit) {
-        (cell, _) if cell.starts_with("Partition") || cell == "INVALID" => return Ok(None),
+        (cell, _) if values::strip_prefix(cell, "Partition").is_some() || cell == "INVALID" => return Ok(None),
         (cell, _) if values::is_unlimited(cell) || cell == "4294967295" => Limit::UNLIMITED,
         (cell, None) => values::time_limit(cell).map_err(|error| in_field(field, error))?,
         (cell, Some(unit)) => Limit::of_seconds(seconds(field, cell, unit)?),

@@ -145,3 +145,24 @@ fn a_job_that_never_started_wanted_whole_nodes_if_those_like_it_did() {
     };
     assert_eq!([64, 4].map(second_after), ["2 0 540 -N 2 --exclusive -t 9", "2 0 540 -N 2 -t 9"]);
 }
+
+/// The options of one job with these further columns, on a cluster whose names have capitals.
+fn with_columns(names: &str, cells: &str) -> String {
+    let times = "2024-03-01T00:00:00|2024-03-01T00:00:00|00:01:00|00:09:00";
+    let mut trace = read(&format!("JobID|Submit|Start|Elapsed|Timelimit|{names}\n1|{times}|{cells}\n"));
+    trace.recover_requests(&site(&format!("Licenses=MATLAB:2\n{}", CONF.replace("gpu:4", "gpu:A100:4"))));
+    jobs(&trace).remove(0).replace("1 0 60 ", "").replace(" -t 9", "")
+}
+
+#[test]
+fn names_that_accounting_keeps_in_lower_case_are_spelt_as_in_the_configuration() {
+    let options = with_columns("ReqTRES", "cpu=1,gres/gpu:a100=2,gres/gpu=2,license/matlab=1");
+    assert!(options.contains("--gres=gpu:A100:2") && options.contains("MATLAB:1"), "{options}");
+}
+
+#[test]
+fn the_fields_of_recent_releases_give_what_older_ones_hide() {
+    let options = with_columns("NCPUS|Licenses|OverSubscribe|SegmentSize", "1|MATLAB:2|YES|1");
+    assert!(["MATLAB:2", "--oversubscribe", "--segment=1"].iter().all(|it| options.contains(it)), "{options}");
+    assert_eq!(with_columns("NCPUS|Licenses|OverSubscribe|SegmentSize", "1||OK|"), "-N 1");
+}

@@ -2,7 +2,7 @@ use sim_core::SimTime;
 use sim_core::schedule::State;
 use workloads::Trace;
 
-use super::{jobs, options, read, refusal};
+use super::{CONF, jobs, options, read, refusal, site};
 
 const HEADER: &str =
     "JobID|User|Submit|Eligible|Start|End|Elapsed|Timelimit|State|ReqTRES|NodeList|Constraints|Priority|SubmitLine";
@@ -134,13 +134,26 @@ fn array_tasks_become_one_array_with_its_throttle() {
 
 #[test]
 fn a_dependency_within_the_history_replaces_the_recorded_delay() {
-    let trace = read(&export(&[
+    let mut trace = read(&export(&[
         "41 0 0 0 10 COMPLETED",
         "42 1 10 10 20 COMPLETED sbatch -N1 -d afterok:41 a.sh",
         "43 1 10 10 20 COMPLETED sbatch -N1 -d afterok:9 a.sh",
     ]));
+    assert_eq!(trace.workload.jobs[1].deferred, 540);
+    trace.recover_requests(&site(CONF));
     assert_eq!(jobs(&trace)[1..], ["42 60 600 -N 1 -d afterok:1 -t 30", "43 60 600 -N 1 -t 30"]);
     assert_eq!(trace.workload.jobs.iter().map(|job| job.deferred).collect::<Vec<_>>(), [0, 0, 540]);
+}
+
+#[test]
+fn a_dependency_on_a_requeued_job_waits_for_its_last_run() {
+    let mut trace = read(&export(&[
+        "41 0 0 0 2 REQUEUED",
+        "41 2 4 4 10 COMPLETED",
+        "42 3 10 10 20 COMPLETED sbatch -N1 -d afterok:41 a.sh",
+    ]));
+    trace.recover_requests(&site(CONF));
+    assert_eq!(jobs(&trace)[2], "42 180 600 -N 1 -d afterok:2 -t 30");
 }
 
 #[test]
@@ -194,6 +207,37 @@ fn counts_in_json_may_be_decimals_or_text() {
         );
         assert_eq!(jobs(&read(&json)), ["7 0 60 -N 1 -c 2 -t 9"], "{count}");
     }
+}
+
+/// A job with these further times, over several lines.
+fn json_job(id: usize, times: &str) -> String {
+    format!("{{\"job_id\":{id},\n\"required\":{{\"CPUs\":1}},\n\"time\":{{\"submission\":1709251200,{times}}}}}")
+}
+
+#[test]
+fn long_json_is_read_in_pieces_and_a_fault_has_its_line() {
+    let list: Vec<String> = (1..=9000).map(|id| json_job(id, r#""start":1709251200,"end":1709251260"#)).collect();
+    let text = format!("{{\"jobs\":[\n{}\n]}}", list.join(",\n"));
+    assert_eq!(read(&text).workload.jobs.len(), 9000);
+    assert_eq!(read(&[&*text, &text].join("\n")).rows.left_out["repeating another"], 9000);
+    assert!(refusal(&text.replace(":9000,", ":9000;")).starts_with("jobs:26999: the JSON is not sacct's"));
+    assert!(refusal(&text[..text.len() - 20]).contains("cut short"));
+    assert!(refusal("{\"jobs\":[").contains("cut short"));
+}
+
+#[test]
+fn an_infinite_eligible_time_in_json_means_never() {
+    let jobs =
+        [json_job(1, r#""start":1709251200,"end":1709251260"#), json_job(2, r#""eligible":4294967295,"start":0"#)];
+    let trace = read(&format!("{{\"jobs\":[{}]}}", jobs.join(",")));
+    assert_eq!(Vec::from_iter(trace.rows.left_out), [("never eligible to start", 1)]);
+}
+
+#[test]
+fn a_requeued_run_in_json_did_run() {
+    let job = json_job(1, r#""start":1709251200,"end":1709251260},"state":{"current":["PENDING","REQUEUED"]"#);
+    let run = read(&format!("{{\"jobs\":[{job}]}}")).history().unwrap().records[0];
+    assert_eq!((run.state, run.start, run.end), (State::Requeued, Some(0), Some(60)));
 }
 
 #[test]
