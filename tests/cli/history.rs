@@ -122,7 +122,7 @@ fn a_trace_without_partitions_is_judged_as_a_whole() {
         Sandbox::with(&[("log.swf", &swf)]).run("validate --jobs log.swf --policy easy").exits(0)
     };
     assert_has(&verdict(0), &["reproduces the history"]);
-    assert_has(&verdict(7200), &["waits differ from the history's.", "waited 2 h on average"]);
+    assert_has(&verdict(7200), &["waits differ from the history's.", "waited 2 h on average", "SWF does not record"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use scenarios::Case;
 use scenarios::validate::{Cause, Ceiling, Gap, Outage, Validation};
 use sim_core::metrics::Unit;
+use workloads::Format;
 
 use super::moment;
 use crate::words::{self, count, counted, duration, number, percent};
@@ -77,6 +78,11 @@ pub fn cause(case: &Case, cause: &Cause) -> String {
              have been looser then, or there were more nodes.",
             number(*hours)
         ),
+        Cause::Unrecorded if case.trace.format == Format::Swf => {
+            "Something that SWF does not record held jobs back: partitions, limits, outages or another policy. \
+             Describe the cluster with --conf and --setup."
+                .to_owned()
+        }
         Cause::Unrecorded => {
             "Something that sacct does not record held jobs back: reservations, drains, limits or other users' \
              jobs. Check that the export had -a, and give sacctmgr's dump and `scontrol show reservations` to --setup."

@@ -6,7 +6,8 @@ use super::Reading;
 use super::form::Form;
 use super::setting::Setting;
 use crate::request_size::RequestSize;
-use crate::sacct::shape::{Amounts, Shape};
+use crate::sacct::amounts::Amounts;
+use crate::sacct::shape::Shape;
 
 /// Adds what `#SBATCH` lines must have said for the record to come about.
 pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting, form: Form) -> Reading {

@@ -5,7 +5,8 @@ use sim_core::{Mib, Site};
 
 use super::Reading;
 use super::setting::{Setting, Settings};
-use crate::sacct::shape::{Amounts, Memory, Shape};
+use crate::sacct::amounts::{Amounts, Memory};
+use crate::sacct::shape::Shape;
 use crate::{Allocation, Recorded, Trace};
 
 pub fn fill(resources: &mut Resources, shape: &Shape, setting: &Setting) -> Reading {

@@ -9,7 +9,8 @@ use super::form::Form;
 use super::names::{self, Names};
 use super::setting::{Setting, Settings};
 use super::{Reading, counts, memory};
-use crate::sacct::shape::{Amounts, Shape};
+use crate::sacct::amounts::Amounts;
+use crate::sacct::shape::Shape;
 
 /// The records that are looked at to learn what a bare count of nodes means.
 const MOST_COMPARED: usize = 10_000;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use sim_core::site::{MemoryRule, OverSubscribe, Partition, Unit};
 use sim_core::{Limit, Mib, Site};
 
-use crate::sacct::shape::Memory;
+use crate::sacct::amounts::Memory;
 
 /// The defaults and nodes of one partition. The default value stands for an unknown cluster.
 #[derive(Debug, Default)]

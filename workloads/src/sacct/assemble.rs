@@ -6,13 +6,12 @@ use sim_core::{JobId, OptionsId, Workload};
 use slurm_formats::InputError;
 use slurm_formats::values::Clock;
 
-use super::collect::{Collector, Eligible, Entry, JobKey};
+use super::collect::{Collector, Eligible, Entry};
 use super::opening::opening;
 use super::runs::{self, Submissions, Task};
 use crate::history::Past;
-use crate::labels::Labels;
 use crate::recover::Evidence;
-use crate::{Format, History, Recorded, Strings, Trace};
+use crate::{Format, History, Recorded, Trace};
 
 pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, InputError> {
     runs::sort(&mut collector.entries);
@@ -45,8 +44,8 @@ pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, Input
     let links = std::mem::take(&mut collector.links).resolve(&submissions, &order, &mut jobs);
 
     let keys = order.iter().map(|position| submissions.first(group(position)).key);
-    note_oddities(keys.clone(), &mut collector);
-    let labels = labels(keys, &collector.named_jobs.into_values().collect::<Vec<_>>());
+    let (labels, assumptions) = collector.ids.finish(keys);
+    collector.assumptions.extend(assumptions);
     let evidence =
         Evidence { shapes: collector.shapes.into_values().collect(), shape_of_job: shapes, arrays, links, opens };
     let last_seen = clock.at_unix(last_seen.into());
@@ -67,35 +66,6 @@ pub fn assemble(mut collector: Collector, format: Format) -> Result<Trace, Input
         format,
         ..Trace::default()
     })
-}
-
-fn labels(keys: impl Iterator<Item = JobKey> + Clone, named: &[String]) -> Labels {
-    if named.is_empty() && keys.clone().all(|key| key.component.is_none()) {
-        return Labels::Numbers(keys.map(|key| key.number).collect());
-    }
-    let mut texts = Strings::default();
-    for key in keys {
-        match (key.number.checked_sub(JobKey::NAMED), key.component) {
-            (Some(position), _) => texts.push(&named[position as usize]),
-            (None, Some(component)) => texts.push(&format!("{}+{component}", key.number)),
-            (None, None) => texts.push(itoa::Buffer::new().format(key.number)),
-        };
-    }
-    Labels::Texts(texts)
-}
-
-fn note_oddities(keys: impl Iterator<Item = JobKey>, collector: &mut Collector) {
-    let components = keys.filter(|key| key.component.is_some()).count();
-    if components > 0 {
-        collector.assumptions.push(format!("{components} components of heterogeneous jobs run as separate jobs."));
-    }
-    let clusters: Vec<String> = std::mem::take(&mut collector.clusters).into_values().collect();
-    if clusters.len() > 1 {
-        let names = clusters[..clusters.len().min(5)].join(", ");
-        collector
-            .assumptions
-            .push(format!("Jobs of several clusters ({names}) all run on this one; `sacct -M` exports one."));
-    }
 }
 
 struct Builder<'a> {

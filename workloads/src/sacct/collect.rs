@@ -5,31 +5,17 @@ use sim_core::schedule::State;
 use sim_core::workload::Array;
 use sim_core::{HOUR, Limit, Seconds, SimTime, UserId};
 use slurm_formats::InputError;
-use slurm_formats::sbatch;
 use slurm_formats::values::{self, Clock};
 
 use super::dates::{Dates, Instant};
 use super::fields::{Cells, Field};
+use super::job_id::{JobIds, JobKey, Tasks};
 use super::links::Links;
 use super::shape::{self, Shape};
 use super::submit_line::{self, Particulars};
 use super::values::{elapsed, exit_status, in_field, peak_memory, state, time_limit};
 use crate::intern::Interner;
 use crate::{Allocation, Format, ReadOptions, RowCounts, Strings, Trace, limits};
-
-/// Which job a row belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct JobKey {
-    pub cluster: u16,
-    /// The JobID's number, or from [`JobKey::NAMED`] on, a position among those that are no numbers.
-    pub number: u64,
-    /// The component of a heterogeneous job.
-    pub component: Option<u8>,
-}
-
-impl JobKey {
-    pub const NAMED: u64 = 1 << 63;
-}
 
 /// One run of one job or array task. Times are Unix times.
 #[derive(Clone, Copy, Debug)]
@@ -69,8 +55,7 @@ pub struct Collector {
     pub assumptions: Vec<String>,
     pub dates: Dates,
     pub users: Interner<String>,
-    pub clusters: Interner<String>,
-    pub named_jobs: Interner<String>,
+    pub ids: JobIds,
     pub shapes: Interner<String>,
     /// By shape.
     pub allocations: Vec<Allocation>,
@@ -95,8 +80,7 @@ impl Collector {
             assumptions,
             dates: Dates::new(options.time_zone.clone().unwrap_or_else(TimeZone::system)),
             users: Interner::default(),
-            clusters: Interner::default(),
-            named_jobs: Interner::default(),
+            ids: JobIds::default(),
             shapes: Interner::default(),
             allocations: Vec::new(),
             node_lists: Strings::default(),
@@ -161,7 +145,7 @@ impl Collector {
     }
 
     fn add_job(&mut self, id: &str, cells: &Cells) -> Result<(), InputError> {
-        let (key, tasks) = self.identify(id, cells[Field::Cluster])?;
+        let (key, tasks) = self.ids.identify(id, cells[Field::Cluster])?;
         let (state, elapsed) = (state(cells[Field::State]), elapsed(cells)?);
         let (submit, start, end) = self.times(cells, elapsed)?;
         // Before 22.05, sacct gave a job that was cancelled while waiting a start at that moment.
@@ -211,27 +195,6 @@ impl Collector {
         }
         id.clone_into(&mut self.last_id);
         Ok(())
-    }
-
-    /// Reads `123`, `123_4`, `123_[5-9%2]` or `123+1`.
-    fn identify(&mut self, id: &str, cluster: &str) -> Result<(JobKey, Tasks), InputError> {
-        if id.is_empty() {
-            let remedy = "if sacct cut it short, export with -P or widen it with JobID%30";
-            return Err(InputError::new("the row has no whole JobID", remedy));
-        }
-        let (digits, rest) = id.split_at(id.bytes().take_while(u8::is_ascii_digit).count());
-        let cluster = if cluster.is_empty() { 0 } else { self.clusters.number(cluster) as u16 };
-        let mut key = JobKey { cluster, number: 0, component: None };
-        let mut tasks = Tasks::None;
-        let number = digits.parse::<u32>().ok().filter(|_| rest.is_empty() || rest.starts_with(['_', '+']));
-        key.number = number.map_or_else(|| JobKey::NAMED + u64::from(self.named_jobs.number(id)), u64::from);
-        match rest.split_at_checked(1).filter(|_| number.is_some()) {
-            Some(("+", component)) => key.component = Some(values::integer(component)?),
-            Some((_, list)) if list.starts_with('[') => tasks = Tasks::Several(task_list(list)?),
-            Some((_, task)) => tasks = Tasks::One(values::integer(task)?),
-            None => {}
-        }
-        Ok((key, tasks))
     }
 
     /// Submit, start and end. In the repeated hour, their order and Elapsed tell which pass of it is meant.
@@ -291,15 +254,4 @@ impl Collector {
         self.allocations.push(Shape::read(&self.shape_text)?.allocation());
         Ok(self.shapes.number(self.shape_text.as_str()))
     }
-}
-
-enum Tasks {
-    None,
-    One(u32),
-    Several(Array),
-}
-
-/// sacct ends a long list with `...`; the tasks before that are known.
-fn task_list(list: &str) -> Result<Array, InputError> {
-    sbatch::array(if list.contains("...") { list.rsplit_once(',').map_or(list, |(whole, _)| whole) } else { list })
 }

@@ -5,7 +5,8 @@ use sim_core::schedule::State;
 use sim_core::workload::{Dependencies, Dependency, Job};
 use slurm_formats::sbatch;
 
-use super::collect::{Entry, JobKey};
+use super::collect::Entry;
+use super::job_id::JobKey;
 use super::runs::{Group, Submissions};
 use crate::Strings;
 use crate::recover::Link;

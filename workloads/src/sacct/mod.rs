@@ -3,11 +3,13 @@
 //! Each form gives rows of named [`fields::Cells`]. A [`collect::Collector`] keeps a small entry for each, and
 //! [`assemble`] joins the entries into jobs. What the jobs asked for is left to [`crate::recover`].
 
+pub mod amounts;
 mod assemble;
 mod collect;
 mod columns;
 mod dates;
 mod fields;
+mod job_id;
 mod jobcomp;
 mod json;
 mod links;

@@ -1,6 +1,7 @@
 //! Finding where an export starts to be complete.
 
-use super::collect::{Entry, JobKey};
+use super::collect::Entry;
+use super::job_id::JobKey;
 
 /// Fewer missing numbers than this may be refused submissions.
 const LEAST_MISSING: f64 = 10.0;
