@@ -90,9 +90,7 @@ pub(super) fn of_refusal(terms: &Terms<'_>, submission: &Submission, user: &str,
             format!("The flags of QOS {} keep it for reservations or for a partition.", qos(*id))
         }
         Cause::FewerTasksThanNodes { tasks, nodes } => {
-            let named = submission.options.partitions.first();
-            let partition = named.map_or(site.default_partition, |name| site.partition_named(name));
-            match partition.filter(|&id| site.partitions[id].min_nodes == *nodes) {
+            match site.partition_asked_for(&submission.options).filter(|&id| site.partitions[id].min_nodes == *nodes) {
                 Some(id) => of_breach(terms, submission, id, Breach::Tasks { asked: *tasks, limit: *nodes }),
                 None => format!(
                     "Each node needs a task, and the job has {} for {nodes} nodes.",

@@ -303,7 +303,7 @@ impl Allocation<'_> {
             _ if self.grant.whole_nodes => return format!("{fit}, as it takes whole nodes."),
             _ if has_gpus && left.gpus == 0 => "the GPUs run out".to_owned(),
             _ if left.cores == 0 && (!has_gpus || left.memory > Mib::ZERO) => "the cores run out".to_owned(),
-            Diagnosis::Offers { .. } if self.shares_cores() => "the cores run out".to_owned(),
+            Diagnosis::Offers { .. } if self.grant.shares_cores => "the cores run out".to_owned(),
             Diagnosis::Misses(miss, _) => {
                 format!("{} out: {}", runs_out(miss.obstacle()), meeting.diagnosis(packing.next))
             }
@@ -316,7 +316,7 @@ impl Allocation<'_> {
                 holdings(left.cpus, if counts_memory { left.memory } else { Mib::ZERO }, left.gpus)
             )
         });
-        let may_share = self.shares_cores() && matches!(packing.next, Diagnosis::Offers { .. });
+        let may_share = self.grant.shares_cores && matches!(packing.next, Diagnosis::Offers { .. });
         let sharing = may_share.then(|| {
             format!(
                 " More can share those cores under {}.",
@@ -324,12 +324,6 @@ impl Allocation<'_> {
             )
         });
         format!("{fit}; then {then}.{}", sharing.or(unused).unwrap_or_default())
-    }
-
-    fn shares_cores(&self) -> bool {
-        let demand = &self.grant.demand;
-        demand.rules.rows() > 1
-            && (demand.oversubscribe || matches!(demand.rules.oversubscribe, OverSubscribe::Force(_)))
     }
 
     pub fn flaw(&self, flaw: &Flaw) -> Vec<String> {

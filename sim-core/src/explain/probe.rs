@@ -43,6 +43,8 @@ pub struct Grant {
     pub amounts: Amounts,
     /// Whether it takes whole nodes.
     pub whole_nodes: bool,
+    /// Whether other jobs may run on its cores.
+    pub shares_cores: bool,
     /// Those of its nodes that only `--prefer` let it have.
     pub against_constraint: Vec<NodeId>,
     shape: ShapeId,
@@ -240,6 +242,7 @@ impl Prober {
         Grant {
             demand,
             whole_nodes,
+            shares_cores: shape.shares_cores && shape.demand.rules.rows() > 1,
             amounts: self.matcher.amounts(&placement),
             placement,
             against_constraint: outside,

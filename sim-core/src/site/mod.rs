@@ -24,6 +24,7 @@ pub use topology::*;
 
 use crate::admission::SubmitFilter;
 use crate::release::Release;
+use crate::workload::JobOptions;
 use crate::{NodeId, NodeSet, PartitionId, SimTime};
 
 /// A cluster with its settings.
@@ -75,6 +76,11 @@ impl Site {
     /// The partition of this name.
     pub fn partition_named(&self, name: &str) -> Option<PartitionId> {
         self.partitions.iter().position(|partition| partition.name == name).map(PartitionId::at)
+    }
+
+    /// The first partition that a job names, or the default if it names none.
+    pub fn partition_asked_for(&self, options: &JobOptions) -> Option<PartitionId> {
+        options.partitions.first().map_or(self.default_partition, |name| self.partition_named(name))
     }
 
     /// Every node with its identifier.

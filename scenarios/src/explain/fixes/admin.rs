@@ -145,7 +145,7 @@ fn partition_of(site: &Site, submission: &Submission, verdict: &Verdict) -> Opti
         Verdict::Runs { grant, .. } => Some(grant.demand.partition),
         Verdict::Refused(_, Some(misfit)) | Verdict::Stuck(misfit) => Some(misfit.demand.partition),
         Verdict::Barred(partition, _) => Some(*partition),
-        _ => submission.options.partitions.first().map_or(site.default_partition, |name| site.partition_named(name)),
+        _ => site.partition_asked_for(&submission.options),
     }
 }
 

@@ -41,9 +41,8 @@ impl Simulation<'_> {
 
     /// A refused job counts in the partition that it asked for.
     fn refuse(&mut self, job: JobId, refusal: Refusal) {
-        let named = self.workload.options[self.workload.jobs[job].options].partitions.first();
-        let site = self.scheduler.machine.cluster().map(|cluster| cluster.site());
-        let partition = site.and_then(|site| named.map_or(site.default_partition, |name| site.partition_named(name)));
+        let options = &self.workload.options[self.workload.jobs[job].options];
+        let partition = self.scheduler.machine.cluster().and_then(|cluster| cluster.site().partition_asked_for(options));
         self.ledger.refused(job, partition, refusal);
     }
 
