@@ -15,7 +15,8 @@ use crate::{Format, RowCounts, Trace, limits};
 const FIELDS_READ: usize = 12;
 /// The positions of the processor time and memory that were used.
 const AVERAGES: [usize; 2] = [5, 6];
-const WORD: usize = size_of::<u64>();
+/// Larger numbers are left to the general reading.
+const LARGEST: i64 = 1_000_000_000_000_000;
 
 pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
     let mut reader = Reader::default();
@@ -33,43 +34,34 @@ pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
 
 /// The leading fields of a line of plain integers, as nearly all are. Fields that are not used may have a fraction.
 #[inline]
-fn integers(mut rest: &[u8]) -> Option<[i64; FIELDS_READ]> {
-    let mut fields = [0; FIELDS_READ];
+fn integers(line: &[u8]) -> Option<[i64; FIELDS_READ]> {
+    let (mut fields, mut bytes) = ([0; FIELDS_READ], line.iter().copied());
     for (position, field) in fields.iter_mut().enumerate() {
-        while let [b' ' | b'\t', after @ ..] = rest {
-            rest = after;
+        let mut byte = bytes.find(|&byte| byte != b' ')?;
+        let is_negative = byte == b'-';
+        if is_negative {
+            byte = bytes.next()?;
         }
-        let is_negative = *rest.first()? == b'-';
-        rest = &rest[usize::from(is_negative)..];
-        let (mut value, digits) = take_digits(&mut rest).filter(|&(_, digits)| digits > 0)?;
-        if digits == WORD {
-            let (low, digits) = take_digits(&mut rest)?;
-            value = value * 10_i64.pow(digits as u32) + low;
+        let mut value = digit(byte)?;
+        loop {
+            byte = bytes.next()?;
+            let Some(digit) = digit(byte).filter(|_| value < LARGEST / 10) else { break };
+            value = 10 * value + digit;
         }
-        if rest.first() == Some(&b'.') && AVERAGES.contains(&position) {
-            rest = &rest[1..];
-            take_digits(&mut rest)?;
+        if byte == b'.' && AVERAGES.contains(&position) {
+            byte = bytes.find(|byte| !byte.is_ascii_digit())?;
         }
-        let [b' ' | b'\t', after @ ..] = rest else { return None };
-        (*field, rest) = (if is_negative { -value } else { value }, after);
+        if byte != b' ' && byte != b'\t' {
+            return None;
+        }
+        *field = if is_negative { -value } else { value };
     }
     Some(fields)
 }
 
-/// Takes up to a word of digits, and gives their value and number. No branch depends on how many there are.
 #[inline(always)]
-fn take_digits(rest: &mut &[u8]) -> Option<(i64, usize)> {
-    const EACH_BYTE: u64 = u64::MAX / 0xff;
-    let bytes = u64::from_le_bytes(*rest.first_chunk()?) ^ (EACH_BYTE * u64::from(b'0'));
-    let above_nine = (bytes | bytes.wrapping_add(EACH_BYTE * (0x80 - 10))) & (EACH_BYTE * 0x80);
-    let digits = above_nine.trailing_zeros() / u8::BITS;
-    *rest = &rest[digits as usize..];
-    // With leading zeros filled in, neighbours are joined into numbers of two, four and eight digits.
-    let ones = bytes.unbounded_shl(u64::BITS - digits * u8::BITS);
-    let twos = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
-    let eights = (fours * 10_000 + (fours >> 32)) & 0xffff_ffff;
-    Some((eights as i64, digits as usize))
+fn digit(byte: u8) -> Option<i64> {
+    byte.is_ascii_digit().then(|| i64::from(byte - b'0'))
 }
 
 /// The leading fields of any line, rounded to whole numbers.
