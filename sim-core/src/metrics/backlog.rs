@@ -11,7 +11,7 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, result: &JobResult<'_>, measured: Span) {
         for stay in result.stays_in_queue().map(|stay| stay.within(measured)).filter(|stay| stay.seconds() > 0) {
             if !self.spans.last_mut().is_some_and(|last| absorb(last, stay)) {

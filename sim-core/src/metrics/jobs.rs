@@ -52,6 +52,15 @@ impl<'a> JobResult<'a> {
         Some(((span.end - self.job.submit) as f64 / worked.max(SHORTEST_RUN) as f64).max(1.0))
     }
 
+    /// Calls `visit`, which is compiled apart for a job of one record, as nearly all are, so that its loops vanish.
+    #[inline(always)]
+    pub(super) fn unrolled(self, mut visit: impl FnMut(&Self)) {
+        match self.records {
+            [only] => visit(&Self { records: std::slice::from_ref(only), ..self }),
+            _ => visit(&self),
+        }
+    }
+
     /// Its stays on nodes.
     pub(super) fn runs(&self) -> impl DoubleEndedIterator<Item = (&'a Record, &'a Run, Span)> + use<'a> {
         self.records.iter().filter_map(|record| {

@@ -165,11 +165,16 @@ impl<'a> Survey<'a> {
         let (mut tally, mut backlog) = (Tally::default(), Backlog::default());
         let mut fairness = Fairness::new(self.workload.users.len());
         for result in self.results() {
-            tally.add(&result, &self.scope);
-            backlog.add(&result, self.scope.measured);
-            if self.scope.counts(&result) {
-                fairness.add(&result);
-            }
+            result.unrolled(
+                #[inline(always)]
+                |result| {
+                    tally.add(result, &self.scope);
+                    backlog.add(result, self.scope.measured);
+                    if self.scope.counts(result) {
+                        fairness.add(result);
+                    }
+                },
+            );
         }
         let mut figures = tally.into_figures(self.capacity, &self.scope);
         let offered = self.capacity.cpus as f64 * self.scope.measured.seconds() as f64;

@@ -62,6 +62,7 @@ impl Tally {
         }
     }
 
+    #[inline(always)]
     fn count(&mut self, result: &JobResult<'_>) {
         let counts = &mut self.counts;
         counts.jobs += 1;
@@ -85,6 +86,7 @@ impl Tally {
         }
     }
 
+    #[inline(always)]
     fn add_work(&mut self, result: &JobResult<'_>, measured: Span) {
         for (record, run, stay) in result.runs() {
             let seconds = stay.within(measured).seconds() as f64;
@@ -142,6 +144,7 @@ impl Fairness {
         Self { sums_and_counts: vec![(0.0, 0); users] }
     }
 
+    #[inline(always)]
     pub fn add(&mut self, result: &JobResult<'_>) {
         if let Some(slowdown) = result.bounded_slowdown() {
             let (sum, count) = &mut self.sums_and_counts[result.job.user];
