@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Ticket;
+use super::tasks::Task;
 use crate::SimTime;
 
 /// In their order within a second. Submissions come after the first kind.
@@ -21,10 +22,23 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Event {
     pub time: SimTime,
-    pub kind: Kind,
-    /// Orders the events of one second and kind as they were scheduled, so jobs end in the order in which they started.
+    /// Its kind, and below that its number, so that jobs end in the order in which they started.
     sequence: u64,
     pub ticket: Ticket,
+}
+
+const KIND_SHIFT: u32 = u64::BITS - 2;
+
+impl Event {
+    #[inline(always)]
+    pub fn kind(&self) -> Kind {
+        match self.sequence >> KIND_SHIFT {
+            0 => Kind::EstimateRunsOut,
+            1 => Kind::End,
+            2 => Kind::Cancel,
+            _ => Kind::GateOpens,
+        }
+    }
 }
 
 impl Ord for Event {
@@ -53,7 +67,15 @@ impl Agenda {
     #[inline]
     pub fn schedule(&mut self, time: SimTime, kind: Kind, ticket: Ticket) {
         self.scheduled += 1;
-        self.events.push(Reverse(Event { time, kind, sequence: (kind as u64) << 62 | self.scheduled, ticket }));
+        self.events.push(Reverse(Event { time, sequence: (kind as u64) << KIND_SHIFT | self.scheduled, ticket }));
+    }
+
+    /// Notes when a running task's estimate runs out, if it does.
+    #[inline(always)]
+    pub fn watch_estimate(&mut self, task: &Task, start: SimTime) {
+        if task.duration() > task.view.estimate {
+            self.schedule(start + task.view.estimate, Kind::EstimateRunsOut, task.ticket);
+        }
     }
 
     /// When the next event of a job that is still `present` is due, or never.
@@ -68,15 +90,16 @@ impl Agenda {
         SimTime::NEVER
     }
 
-    #[inline]
-    pub fn any_due(&self, now: SimTime) -> bool {
-        self.events.peek().is_some_and(|Reverse(event)| event.time <= now)
+    /// Whether the next event is due and of a kind up to `last`.
+    #[inline(always)]
+    pub fn any_due(&self, now: SimTime, last: Kind) -> bool {
+        self.events.peek().is_some_and(|Reverse(event)| event.time <= now && event.kind() <= last)
     }
 
-    /// Takes the next event if it is due and of a kind up to `last`.
-    #[inline]
+    /// Takes that event.
+    #[inline(always)]
     pub fn pop_due(&mut self, now: SimTime, last: Kind) -> Option<Event> {
-        self.events.peek().filter(|Reverse(event)| event.time <= now && event.kind <= last)?;
+        self.any_due(now, last).then_some(())?;
         self.events.pop().map(|Reverse(event)| event)
     }
 }

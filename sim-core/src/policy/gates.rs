@@ -50,9 +50,10 @@ struct Throttle {
 
 pub(super) struct Gates<'a> {
     workload: &'a Workload,
-    /// Whether any options have a gate; if not, nothing below is kept.
-    in_use: bool,
+    /// Whether any options have a gate; if not, they need not hear of jobs that are accepted or move on.
+    pub in_use: bool,
     has_singletons: bool,
+    has_deferred_jobs: bool,
     progress: FxHashMap<JobId, Tasks>,
     watchers: FxHashMap<Target, Vec<Ticket>>,
     /// The unfinished jobs of each user and name, by their first record.
@@ -75,6 +76,7 @@ impl<'a> Gates<'a> {
             workload,
             in_use: workload.options.iter().any(gated),
             has_singletons: conditions.any(|condition| *condition == Dependency::Singleton),
+            has_deferred_jobs: workload.jobs.iter().any(|job| job.deferred > 0),
             progress: FxHashMap::default(),
             watchers: FxHashMap::default(),
             namesakes: FxHashMap::default(),
@@ -100,27 +102,21 @@ impl<'a> Gates<'a> {
         })
     }
 
-    #[inline]
     pub fn accepted(&mut self, job: JobId, records: Range<usize>) {
         if self.has_singletons {
             self.namesakes.entry(self.name(job)).or_default().insert(records.start, job);
         }
-        if self.in_use {
-            let tasks = records.len();
-            self.progress.insert(job, Tasks { records, waiting: tasks, unfinished: tasks, ..Tasks::default() });
-        }
+        let tasks = records.len();
+        self.progress.insert(job, Tasks { records, waiting: tasks, unfinished: tasks, ..Tasks::default() });
     }
 
     /// Lets a task through, or notes what it waits for.
     #[inline]
     pub fn pass(&mut self, ticket: Ticket, records: &[Record], now: SimTime) -> Result<(), Closed> {
-        if self.in_use || self.workload.jobs[records[ticket.record()].job].deferred > 0 {
-            self.examine(ticket, records, now)
-        } else {
-            Ok(())
-        }
+        if self.in_use || self.has_deferred_jobs { self.examine(ticket, records, now) } else { Ok(()) }
     }
 
+    #[inline(never)]
     fn examine(&mut self, ticket: Ticket, records: &[Record], now: SimTime) -> Result<(), Closed> {
         let job = records[ticket.record()].job;
         let options = self.options(job);
@@ -201,14 +197,7 @@ impl<'a> Gates<'a> {
     }
 
     /// A task has just started, ended or been cancelled, as its record shows.
-    #[inline]
     pub fn moved_on(&mut self, ticket: Ticket, record: &Record, now: SimTime) {
-        if self.in_use {
-            self.wake(ticket, record, now);
-        }
-    }
-
-    fn wake(&mut self, ticket: Ticket, record: &Record, now: SimTime) {
         let name = self.name(record.job);
         let Some(progress) = self.progress.get_mut(&record.job) else { return };
         let (left_queue, ended) = (record.run().is_none() || record.end.is_none(), record.end.is_some());

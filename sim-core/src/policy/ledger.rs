@@ -6,7 +6,7 @@ use crate::admission::Refusal;
 use crate::reason::Reason;
 use crate::run::RunOptions;
 use crate::schedule::{Outcome, Pass, ReasonChange, Record, Run, State};
-use crate::{JobId, PartitionId, Schedule, SimTime};
+use crate::{JobId, PartitionId, Schedule, Seconds, SimTime};
 
 /// A schedule whose records are in order of arrival.
 pub(super) struct Ledger {
@@ -55,18 +55,22 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_wait(&mut self, task: &Task, now: SimTime) {
         let (reason, since) = task.reason;
         if now > since {
-            match self.schedule.pending_seconds.iter_mut().find(|(known, _)| *known == reason) {
-                Some((_, seconds)) => *seconds = seconds.saturating_add(now - since),
-                None => self.schedule.pending_seconds.push((reason, now - since)),
-            }
+            self.add_wait(reason, now - since);
         }
     }
 
-    #[inline]
+    fn add_wait(&mut self, reason: Reason, wait: Seconds) {
+        match self.schedule.pending_seconds.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, seconds)) => *seconds = seconds.saturating_add(wait),
+            None => self.schedule.pending_seconds.push((reason, wait)),
+        }
+    }
+
+    #[inline(always)]
     pub fn started(&mut self, task: &Task, start: SimTime, pass: Pass) {
         self.count_wait(task, start);
         let record = &mut self.schedule.records[task.ticket.record()];

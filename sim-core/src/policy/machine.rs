@@ -49,7 +49,7 @@ pub(super) struct Accepted {
 pub(super) struct Hold {
     pub span: Span,
     pub cpus: u32,
-    /// For a reservation: when nothing earlier was last found.
+    /// For a reservation: the machine's gains when nothing earlier was last found.
     pub searched: Mark,
     /// Where they are, on a full cluster.
     pub place: Option<Box<Place>>,
@@ -91,6 +91,11 @@ pub(super) trait Resources {
 
     /// A mark that changes whenever something is given back.
     fn mark(&mut self) -> Mark;
+
+    /// A mark that changes whenever a reservation may have become able to move.
+    fn gains(&mut self) -> Mark {
+        self.mark()
+    }
 
     /// The earliest fit beside all holds. `None` too if it would be no different from the job's own reservation.
     fn find(&mut self, search: Search<'_>) -> Option<Hold>;
@@ -165,6 +170,7 @@ impl Resources for Machine<'_> {
         fn longest_fit(class: ClassId) -> Seconds;
         fn confirm_fit(class: ClassId, duration: Seconds) -> bool;
         fn mark() -> Mark;
+        fn gains() -> Mark;
         fn exchange(old: &Hold, new: &Hold);
         fn take(hold: &Hold);
         fn give_back(hold: &Hold);

@@ -57,6 +57,7 @@ impl<'a> Multifactor<'a> {
     }
 
     /// The priority of a job that joins the queue, in the first of its partitions.
+    #[inline(never)]
     pub fn enter(
         &mut self,
         cluster: &Cluster<'_>,
@@ -108,6 +109,7 @@ impl<'a> Multifactor<'a> {
     }
 
     /// Does the work of each `PriorityCalcPeriod` up to now, and then orders the queue anew.
+    #[inline(never)]
     pub fn advance(&mut self, now: SimTime, queue: &mut Queue) {
         if now < self.next_period || !self.ranking.formula.drifts() {
             return;

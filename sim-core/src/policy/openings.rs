@@ -1,35 +1,31 @@
-//! Where room has lately opened on a pool, width by width. A reservation can only move into one of these places.
+//! Where a pool may have room, width by width, so that a search need not begin at the present.
 
-use super::machine::ClassId;
-use crate::Seconds;
+use super::machine::{ClassId, FOR_EVER};
 use crate::metrics::Span;
 use crate::trail::Mark;
+use crate::{Seconds, SimTime};
 
-/// Processors were freed, and made room for a width at some moment where it had none.
-pub(super) struct Opening {
-    /// The release.
-    pub mark: Mark,
-    /// When they were freed for.
-    pub freed: Span,
-    /// That span with the room on either side. Any fit that it opened lies within this.
-    pub around: Span,
-    /// None of those fits is longer.
+/// No fit that starts before the next bound's time is longer than this.
+#[derive(Clone, Copy)]
+pub(super) struct Bound {
+    pub from: SimTime,
     pub longest: Seconds,
 }
 
-/// The openings of one width.
+/// The bounds of one width, ascending in time and length. Before the first, nothing fits.
 #[derive(Default)]
-struct Log {
-    entries: Vec<Opening>,
-    /// It has every opening after this mark; `None` while nobody follows it.
-    complete_after: Option<Mark>,
-    /// The entries since a job last asked.
+struct Stairs {
+    /// Empty while nobody follows the width.
+    bounds: Vec<Bound>,
+    /// The releases since a job last asked.
     unread: usize,
+    /// No release after this one has helped the width; `None` while nobody follows it.
+    helped: Option<Mark>,
 }
 
-/// Logs for the widths that have had a reservation of late.
+/// Bounds for the widths that have been searched for of late. Searches lower them and releases raise them.
 pub(super) struct Openings {
-    logs: Vec<Log>,
+    stairs: Vec<Stairs>,
     /// Those widths, the widest first.
     followed: Vec<(u32, ClassId)>,
     mark: Mark,
@@ -37,55 +33,94 @@ pub(super) struct Openings {
 
 impl Openings {
     pub fn new(classes: usize) -> Self {
-        Self { logs: (0..classes).map(|_| Log::default()).collect(), followed: Vec::new(), mark: Mark::default() }
+        Self { stairs: (0..classes).map(|_| Stairs::default()).collect(), followed: Vec::new(), mark: Mark::default() }
     }
 
-    /// The present.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.followed.is_empty()
+    }
+
+    /// The latest release.
     #[inline]
     pub fn mark(&self) -> Mark {
         self.mark
     }
 
-    /// Keeps the class's log from now on, for as long as jobs ask for it.
     #[inline]
-    pub fn follow(&mut self, class: ClassId, width: u32) {
-        let log = &mut self.logs[class];
-        log.unread = 0;
-        if log.complete_after.is_none() {
-            log.complete_after = Some(self.mark);
-            self.followed.insert(self.followed.partition_point(|&(wider, _)| wider > width), (width, class));
+    pub fn count_release(&mut self) {
+        self.mark = self.mark.next();
+    }
+
+    /// Whether the class is known to have gained no room since a mark.
+    #[inline(always)]
+    pub fn none_since(&self, class: ClassId, mark: Mark) -> bool {
+        self.stairs[class].helped.unwrap_or(self.mark) <= mark
+    }
+
+    /// No fit of this length starts earlier. The width is followed from now on, for as long as jobs ask for it.
+    #[inline(always)]
+    pub fn earliest(&mut self, class: ClassId, width: u32, duration: Seconds) -> SimTime {
+        let stairs = &mut self.stairs[class];
+        stairs.unread = 0;
+        match stairs.bounds.iter().find(|bound| bound.longest >= duration) {
+            Some(bound) => bound.from,
+            None => self.follow(class, width),
         }
     }
 
-    /// The class's openings after a mark, the latest first, unless some are forgotten.
-    #[inline]
-    pub fn since(&mut self, class: ClassId, mark: Mark) -> Option<impl Iterator<Item = &mut Opening>> {
-        let log = &mut self.logs[class];
-        log.complete_after.filter(|&complete_after| complete_after <= mark)?;
-        Some(log.entries.iter_mut().rev().take_while(move |opening| opening.mark > mark))
+    #[inline(never)]
+    fn follow(&mut self, class: ClassId, width: u32) -> SimTime {
+        let unknown = Bound { from: SimTime(i64::MIN), longest: FOR_EVER };
+        self.stairs[class].bounds.push(unknown);
+        self.stairs[class].helped = Some(self.mark);
+        self.followed.insert(self.followed.partition_point(|&(wider, _)| wider > width), (width, class));
+        unknown.from
     }
 
-    /// Notes a release that helps the widths above `from` and up to `to`, and keeps about `depth` entries for each.
-    ///
-    /// `around` is asked for ever narrower widths.
+    /// Notes a search that began at [`earliest`](Self::earliest) and until `end` met only shorter fits, of which
+    /// each in `met` was the longest so far.
     #[inline]
-    pub fn add(&mut self, freed: Span, (from, to): (u32, u32), depth: usize, mut around: impl FnMut(u32) -> Span) {
-        self.mark = self.mark.next();
+    pub fn lower(&mut self, class: ClassId, duration: Seconds, met: &[Bound], end: SimTime) {
+        let bounds = &mut self.stairs[class].bounds;
+        let first = bounds.iter().take_while(|bound| bound.longest < duration).count();
+        let last = first + bounds[first + 1..].iter().take_while(|bound| bound.from <= end).count();
+        bounds[last].from = end;
+        let before = first.checked_sub(1).map_or(0, |before| bounds[before].longest);
+        let met = &met[met.iter().take_while(|bound| bound.longest <= before).count()..];
+        if first < last || !met.is_empty() {
+            bounds.splice(first..last, met.iter().copied());
+        }
+    }
+
+    /// Notes that the latest release helps the widths above `from` and up to `to`. Those that have gone unasked for `patience`
+    /// releases are dropped.
+    ///
+    /// `around` is asked for ever narrower widths, and gives a span that holds any new fit.
+    #[inline]
+    pub fn raise(&mut self, (from, to): (u32, u32), patience: usize, mut around: impl FnMut(u32) -> Span) {
         let mut any_dropped = false;
         let narrow_enough = &self.followed[self.followed.partition_point(|&(width, _)| width > to)..];
         for &(width, class) in narrow_enough.iter().take_while(|&&(width, _)| width > from) {
-            let (log, around) = (&mut self.logs[class], around(width));
-            log.entries.push(Opening { mark: self.mark, freed, around, longest: around.end - around.start });
-            log.unread += 1;
-            if log.unread > depth {
-                log.entries.clear();
-                (log.complete_after, any_dropped) = (None, true);
-            } else if log.entries.len() > 3 * depth {
-                log.complete_after = log.entries.drain(..log.entries.len() - depth).next_back().map(|last| last.mark);
+            let Stairs { bounds, unread, helped } = &mut self.stairs[class];
+            *unread += 1;
+            *helped = (*unread <= patience).then_some(self.mark);
+            if helped.is_none() {
+                bounds.clear();
+                any_dropped = true;
+                continue;
+            }
+            let around = around(width);
+            let new = Bound { from: around.start, longest: around.seconds().min(FOR_EVER) };
+            let covering = bounds.iter().take_while(|bound| bound.longest < new.longest).count();
+            if bounds[covering].from > new.from {
+                let first = bounds[..covering].iter().take_while(|bound| bound.from < new.from).count();
+                let end = covering + usize::from(bounds[covering].longest == new.longest);
+                bounds.splice(first..end, [new]);
             }
         }
         if any_dropped {
-            self.followed.retain(|&(_, class)| self.logs[class].complete_after.is_some());
+            self.followed.retain(|&(_, class)| !self.stairs[class].bounds.is_empty());
         }
     }
 }

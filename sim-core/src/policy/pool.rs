@@ -1,9 +1,10 @@
 //! A plain pool of identical processors.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::machine::{Accepted, ClassId, FOR_EVER, Hold, Resources, Search, Size};
-use super::openings::{Opening, Openings};
+use super::openings::{Bound, Openings};
 use super::timeline::{Surroundings, Timeline};
 use crate::admission::{Refusal, SubmitError};
 use crate::metrics::Span;
@@ -28,15 +29,18 @@ impl Site {
     }
 }
 
-/// Going through an opening costs as much as a fresh search does for so many steps.
-const STEPS_PER_OPENING: usize = 4;
-const FEWEST_OPENINGS_KEPT: usize = 8;
+/// A shorter timeline is quicker to search than to keep openings for.
+const FEWEST_STEPS_TO_SKIP: usize = 24;
+/// Following a width through a release costs as much as a fresh search does for so many steps.
+const STEPS_PER_RELEASE: usize = 4;
+const FEWEST_RELEASES_FOLLOWED: usize = 8;
 
 /// Free processors over time.
 pub(super) struct Pool<'a> {
     workload: &'a Workload,
     free: Timeline<u32>,
     openings: Openings,
+    releases: Mark,
     /// No hold starts later, so from here on free processors only grow.
     last_start: SimTime,
     /// The class of each set of options that the pool can hold.
@@ -62,6 +66,7 @@ impl<'a> Pool<'a> {
             workload,
             free: Timeline::constant(processors),
             openings: Openings::new(widths.len()),
+            releases: Mark::default(),
             last_start: SimTime(i64::MIN),
             class_of,
             widths,
@@ -69,52 +74,84 @@ impl<'a> Pool<'a> {
         }
     }
 
-    /// The first of the `starts` from which so many processors are free for so long, or at least until `enough`.
-    #[inline]
-    fn first_gap(&self, width: u32, duration: Seconds, starts: Span, enough: SimTime) -> Option<SimTime> {
+    /// The first of the `starts` from which so many processors are free for so long, or else a time from their end
+    /// on before which there is none. Each shorter stretch of room on the way is shown to `met`.
+    #[inline(always)]
+    fn first_gap(&self, width: u32, duration: Seconds, starts: Span, mut met: impl FnMut(Bound)) -> SimTime {
         let mut steps = self.free.steps_from(starts.start);
         loop {
-            let &(start, _) = steps.find(|&&(start, free)| free >= width || start >= starts.end)?;
-            let start = start.max(starts.start);
+            let step = steps.find(|&&(start, free)| free >= width || start >= starts.end);
+            let start = step.map_or(starts.end, |&(start, _)| start.max(starts.start));
             if start >= starts.end {
-                return None;
+                return start;
             }
-            let end = (start + duration).min(enough);
+            let end = (start + duration).min(self.last_start + 1);
             match steps.find(|&&(next, free)| free < width || next >= end) {
-                Some(&(next, _)) if next < end => {}
-                _ => return Some(start),
+                Some(&(next, _)) if next < end => met(Bound { from: start, longest: next - start }),
+                _ => return start,
             }
         }
     }
 
-    /// The first start before `end` to which a reservation can move.
-    #[inline]
-    fn earlier_start(&mut self, class: ClassId, own: &Hold, end: SimTime) -> Option<SimTime> {
-        let (width, now, duration) = (self.widths[class], self.free.present().0, own.span.end - own.span.start);
-        let end = end.min(own.span.start);
-        let Some(openings) = self.openings.since(class, own.searched) else {
-            // From the start of its own reservation, a job has its processors anyway.
-            return self.first_gap(width, duration, Span { start: now, end }, own.span.start);
+    /// The first start before `end` of a fit beside all holds.
+    #[inline(always)]
+    fn first_fit(&mut self, class: ClassId, duration: Seconds, end: SimTime) -> Option<SimTime> {
+        let (width, now) = (self.widths[class], self.free.present().0);
+        let start = if end <= now + 1 || self.free.len() < FEWEST_STEPS_TO_SKIP {
+            self.first_gap(width, duration, Span { start: now, end }, |_| {})
+        } else {
+            match self.openings.earliest(class, width, duration).max(now) {
+                start if start < end => self.search_and_learn(class, duration, Span { start, end }),
+                start => start,
+            }
         };
-        let (mut first, mut may_slide) = (end, false);
-        for opening in openings {
-            let Opening { freed, around, longest, .. } = *opening;
-            may_slide |= (freed.start < own.span.start) & (own.span.start <= freed.end);
-            if (longest >= duration) & (around.start < first) & (around.start + duration <= own.span.start) {
-                first = first_fit_in(opening, &self.free, width, duration, first);
-            }
-        }
-        if may_slide && now < own.span.start {
-            let room = self.free.steps_back_from(own.span.start - 1).take_while(|&&(_, free)| free >= width);
-            first = room.last().map_or(first, |&(start, _)| start.min(first));
-        }
-        (first < end).then_some(first)
+        (start < end).then_some(start)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn search_and_learn(&mut self, class: ClassId, duration: Seconds, starts: Span) -> SimTime {
+        let (mut met, mut longest) = (SmallVec::<[Bound; 16]>::new(), 0);
+        let start = self.first_gap(self.widths[class], duration, starts, |gap| {
+            if gap.longest > longest {
+                longest = gap.longest;
+                met.push(gap);
+            }
+        });
+        self.openings.lower(class, duration, &met, start);
+        start
+    }
+
+    /// The first start before `end` to which a reservation can move: into a gap, or into the room just before it.
+    #[inline(always)]
+    fn earlier_start(&mut self, class: ClassId, own: Span, end: SimTime) -> Option<SimTime> {
+        if own.start <= self.free.present().0 {
+            return None;
+        }
+        let (width, duration) = (self.widths[class], own.end - own.start);
+        self.first_fit(class, duration, end.min(own.start - duration)).or_else(|| {
+            let room = self.free.steps_back_from(own.start - 1).take_while(|&&(_, free)| free >= width);
+            room.last().map(|&(start, _)| start).filter(|&start| start < end)
+        })
+    }
+
+    #[inline(always)]
     fn release(&mut self, span: Span, cpus: u32) {
+        self.releases = self.releases.next();
+        if span.end <= self.free.present().0 {
+            return;
+        }
+        self.openings.count_release();
+        if self.openings.is_empty() {
+            self.free.change(span, |free| *free += cpus);
+        } else {
+            self.release_and_note(span, cpus);
+        }
+    }
+
+    #[inline(never)]
+    fn release_and_note(&mut self, span: Span, cpus: u32) {
         let freed = Span { start: span.start.max(self.free.present().0), ..span };
-        let depth = FEWEST_OPENINGS_KEPT.max(self.free.len() / STEPS_PER_OPENING);
+        let patience = FEWEST_RELEASES_FOLLOWED.max(self.free.len() / STEPS_PER_RELEASE);
         let (mut from, mut to) = (u32::MAX, 0);
         let Surroundings { mut before, mut after } = self.free.change(freed, |free| {
             from = from.min(*free);
@@ -122,7 +159,7 @@ impl<'a> Pool<'a> {
             to = to.max(*free);
         });
         let mut around = freed;
-        self.openings.add(freed, (from, to), depth, |width| {
+        self.openings.raise((from, to), patience, |width| {
             while let [(start, free), earlier @ ..] = before
                 && *free >= width
             {
@@ -138,34 +175,15 @@ impl<'a> Pool<'a> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn claim(&mut self, span: Span, cpus: u32) {
         self.last_start = self.last_start.max(span.start);
         self.free.change(span, |free| *free -= cpus);
     }
 }
 
-/// The first start before `end` of a fit that the opening made, or else `end`. What a search learns spares the next.
-#[inline]
-fn first_fit_in(opening: &mut Opening, free: &Timeline<u32>, width: u32, duration: Seconds, end: SimTime) -> SimTime {
-    let (mut start, mut longest) = (opening.around.start.max(free.present().0), 0);
-    let mut has_room = true;
-    for &(time, free) in free.steps_from(start) {
-        start = if has_room { start } else { time };
-        (longest, has_room) = (longest.max(time - start), free >= width);
-        if (longest >= duration) | (start >= end.min(opening.freed.end)) {
-            break;
-        }
-    }
-    if longest < duration && start >= opening.freed.end {
-        opening.longest = longest;
-        return end;
-    }
-    start.min(end)
-}
-
 impl Resources for Pool<'_> {
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, job: JobId) -> Result<Result<Accepted, Box<Refusal>>, RunError> {
         let job = &self.workload.jobs[job];
         let Some(class) = self.class_of[job.options] else {
@@ -189,21 +207,23 @@ impl Resources for Pool<'_> {
 
     #[inline]
     fn mark(&mut self) -> Mark {
+        self.releases
+    }
+
+    #[inline]
+    fn gains(&mut self) -> Mark {
         self.openings.mark()
     }
 
     #[inline(always)]
     fn find(&mut self, Search { class, duration, latest, own }: Search<'_>) -> Option<Hold> {
-        let (cpus, starts) = (self.widths[class], Span { start: self.free.present().0, end: latest + 1 });
         let start = match own {
-            Some(own) => self.earlier_start(class, own, starts.end),
-            None => self.first_gap(cpus, duration, starts, self.last_start + 1),
-        };
-        if latest > starts.start {
-            self.openings.follow(class, cpus);
-        }
-        let start = start?;
-        Some(Hold { span: Span { start, end: start + duration }, cpus, searched: self.mark(), place: None })
+            Some(own) if self.openings.none_since(class, own.searched) => None,
+            Some(own) => self.earlier_start(class, own.span, latest + 1),
+            None => self.first_fit(class, duration, latest + 1),
+        }?;
+        let cpus = self.widths[class];
+        Some(Hold { span: Span { start, end: start + duration }, cpus, searched: self.gains(), place: None })
     }
 
     #[inline]
@@ -226,12 +246,12 @@ impl Resources for Pool<'_> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, hold: &Hold) {
         self.claim(hold.span, hold.cpus);
     }
 
-    #[inline]
+    #[inline(always)]
     fn give_back(&mut self, hold: &Hold) {
         self.release(hold.span, hold.cpus);
     }

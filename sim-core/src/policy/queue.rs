@@ -22,7 +22,7 @@ pub(super) struct Queue {
     /// The classes whose tournaments have jobs.
     occupied: Vec<ClassId>,
     /// By a ticket's slot, its seat in its class's tournament.
-    seats: Vec<Option<u32>>,
+    seats: Vec<u32>,
     len: usize,
     /// The jobs that may fit now. None is added before the next release, except by arriving.
     hopeful: Jobs,
@@ -60,6 +60,7 @@ impl Queue {
         }
     }
 
+    #[inline(never)]
     fn reorder(&mut self) {
         self.first_seated = None;
         if !self.loose.is_sorted_by(|one, next| self.judge.ahead(one, next)) {
@@ -68,7 +69,7 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, rank: Rank) {
         if self.loose.len() == MOST_LOOSE {
             self.seat_loose_jobs();
@@ -80,32 +81,42 @@ impl Queue {
         self.len += 1;
     }
 
+    #[inline(never)]
     fn seat_loose_jobs(&mut self) {
         (self.hopeful, self.first_seated) = (SEATED, None);
         for rank in self.loose.drain(..) {
             self.classes.resize_with(self.classes.len().max(rank.class.index() + 1), Tournament::default);
-            self.seats.resize(self.seats.len().max(rank.ticket.slot() + 1), None);
+            self.seats.resize(self.seats.len().max(rank.ticket.slot() + 1), 0);
             if self.classes[rank.class].is_empty() {
                 self.occupied.push(rank.class);
             }
-            self.seats[rank.ticket.slot()] = Some(self.classes[rank.class].insert(rank, self.judge));
+            self.seats[rank.ticket.slot()] = self.classes[rank.class].insert(rank, self.judge);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, ticket: Ticket, class: ClassId) {
-        if let Some(seat) = self.seats.get_mut(ticket.slot()).and_then(Option::take) {
-            self.classes[class].remove(seat, self.judge);
-            if self.classes[class].is_empty() {
-                self.occupied.retain(|&other| other != class);
+        if let Some(position) = self.loose.iter().position(|rank| rank.ticket == ticket) {
+            if position + 1 == self.loose.len() {
+                self.loose.pop();
+            } else {
+                self.loose.remove(position);
             }
-            self.first_seated.take_if(|first| first.ticket == ticket);
-        } else if let Some(position) = self.loose.iter().position(|rank| rank.ticket == ticket) {
-            self.loose.remove(position);
             let behind = self.hopeful & !SEATED & !before(position + 1);
             self.hopeful = self.hopeful & (SEATED | before(position)) | behind >> 1;
+        } else {
+            self.unseat(ticket, class);
         }
         self.len -= 1;
+    }
+
+    #[inline(never)]
+    fn unseat(&mut self, ticket: Ticket, class: ClassId) {
+        self.classes[class].remove(self.seats[ticket.slot()], self.judge);
+        if self.classes[class].is_empty() {
+            self.occupied.retain(|&other| other != class);
+        }
+        self.first_seated.take_if(|first| first.ticket == ticket);
     }
 
     /// Gives every job a new rank.
@@ -115,15 +126,25 @@ impl Queue {
         self.reorder();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn head(&mut self) -> Option<&Rank> {
-        if self.first_seated.is_none() && !self.occupied.is_empty() {
-            self.first_seated = self.best_seated(None, |_| true);
+        if self.occupied.is_empty() { self.loose.first() } else { self.head_of_all() }
+    }
+
+    #[inline(never)]
+    fn head_of_all(&mut self) -> Option<&Rank> {
+        if self.first_seated.is_none() {
+            self.seek_first_seated();
         }
         match (self.loose.first(), &self.first_seated) {
             (Some(loose), Some(seated)) if self.judge.ahead(seated, loose) => Some(seated),
             (loose, seated) => loose.or(seated.as_ref()),
         }
+    }
+
+    #[inline(never)]
+    fn seek_first_seated(&mut self) {
+        self.first_seated = self.best_seated(None, |_| true);
     }
 
     pub fn next_after(&mut self, previous: &Rank) -> Option<Rank> {
@@ -181,6 +202,7 @@ impl Queue {
         seated.map(|rank| rank.ticket)
     }
 
+    #[inline(never)]
     fn first_fitting_seated(&mut self, machine: &mut impl Resources) -> Option<Rank> {
         let mut best = None;
         for &class in &self.occupied {

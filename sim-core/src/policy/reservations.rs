@@ -22,6 +22,10 @@ pub(super) struct Reservations {
 }
 
 impl Reservations {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     /// Adds a reservation or moves it earlier.
     #[inline]
     pub fn set(&mut self, ticket: Ticket, start: SimTime) {

@@ -8,6 +8,7 @@ use super::queue::Queue;
 use super::reservations::Reservations;
 use super::tasks::{JobView, Task, Tasks, Ticket};
 use crate::SimTime;
+use crate::trail::Mark;
 
 /// The queue, the running jobs and the reservations, on a plain pool or a full cluster.
 ///
@@ -24,6 +25,8 @@ pub struct Scheduler<'a> {
     /// Once a policy asks for the whole queue: the waiting jobs as last sorted, among some that have left since.
     listed: Option<Vec<Ticket>>,
     reservations: Reservations,
+    /// The machine's gains as a search for every job last began.
+    reserved_each_at: Mark,
     order: Order,
 }
 
@@ -44,22 +47,13 @@ impl Scheduler<'_> {
 
     /// The waiting jobs in the queue's order. Held jobs, and those that could never start, are not among them.
     pub fn queue(&mut self) -> Vec<Ticket> {
-        let mut listed = self.listed.take().unwrap_or_else(|| self.tasks.iter().map(|task| task.ticket).collect());
-        if listed.len() > self.queue.len() {
-            listed.retain(|&job| self.waiting(job).is_some());
-        }
-        if self.order == Order::Arrival {
-            listed.sort();
-        } else {
-            let mut ranks: Vec<Rank> = listed.iter().filter_map(|&job| self.rank(job)).collect();
-            ranks.sort_by(|one, other| self.queue.judge.compare(one, other));
-            listed = ranks.iter().map(|rank| rank.ticket).collect();
-        }
+        let mut listed = self.take_list();
+        listed.retain(|&job| self.waiting(job).is_some());
         self.listed.insert(listed).clone()
     }
 
     /// The first job of the queue.
-    #[inline]
+    #[inline(always)]
     pub fn head(&mut self) -> Option<Ticket> {
         self.queue.head().map(|rank| rank.ticket)
     }
@@ -98,23 +92,12 @@ impl Scheduler<'_> {
     }
 
     /// Starts the job if it fits now, and tells whether it did.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, job: Ticket) -> bool {
         let now = self.now();
-        let Some(task) = self.tasks.get_mut(job) else { return false };
-        let Some(rank) = task.queued else { return false };
-        if task.hold.as_ref().is_none_or(|hold| hold.span.start > now) {
-            if !self.machine.may_have_room(rank.class) {
-                return false;
-            }
-            let Some(hold) = task.search(now).and_then(|search| self.machine.find(search)) else { return false };
-            task.replace_hold(hold, &mut self.machine);
-        }
-        task.queued = None;
-        task.view.start = Some(now);
-        self.unlist(&rank);
-        self.started.push(rank);
-        true
+        let Some(Task { queued: Some(rank), hold, .. }) = self.tasks.get(job) else { return false };
+        let is_due = hold.as_ref().is_some_and(|hold| hold.span.start <= now);
+        (is_due || self.machine.may_have_room(rank.class)) && self.start_if_it_fits(job, is_due)
     }
 
     /// Reserves the earliest time at which the job fits, and tells that time. Reserving again never makes it later.
@@ -123,18 +106,19 @@ impl Scheduler<'_> {
     /// when a running job outlasts its estimate.
     #[inline]
     pub fn reserve(&mut self, job: Ticket) -> Option<SimTime> {
-        let task = self.tasks.get_mut(job)?;
-        let Some(hold) = self.machine.find(task.search(SimTime::NEVER)?) else {
-            let kept = task.hold.as_mut()?;
-            kept.searched = self.machine.mark();
-            return Some(kept.span.start);
-        };
-        let start = hold.span.start;
-        if task.hold.as_ref().is_none_or(|old| old.span.start != start) {
-            self.reservations.set(job, start);
+        self.seek_reservation(job);
+        self.reservation(job)
+    }
+
+    /// [`reserve`](Self::reserve) for each waiting job in the queue's order. It costs nothing if none can move.
+    pub fn reserve_each(&mut self) {
+        let gains = self.machine.gains();
+        if self.reservations.len() == self.queue.len() && self.reserved_each_at == gains {
+            return;
         }
-        task.replace_hold(hold, &mut self.machine);
-        Some(start)
+        let mut listed = self.take_list();
+        listed.retain(|&job| self.seek_reservation(job));
+        (self.listed, self.reserved_each_at) = (Some(listed), gains);
     }
 
     /// The time reserved for the job.
@@ -164,11 +148,12 @@ impl<'a> Scheduler<'a> {
             started: Vec::new(),
             listed: None,
             reservations: Reservations::default(),
+            reserved_each_at: Mark::default(),
             order,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, now: SimTime) {
         self.queue.advance(now);
         self.machine.advance(now);
@@ -189,7 +174,52 @@ impl<'a> Scheduler<'a> {
         self.machine.find(self.tasks.get(job)?.search(latest)?)
     }
 
-    #[inline]
+    /// The waiting jobs in order, perhaps among some that have left.
+    fn take_list(&mut self) -> Vec<Ticket> {
+        let mut listed = self.listed.take().unwrap_or_else(|| self.tasks.iter().map(|task| task.ticket).collect());
+        if self.order != Order::Arrival {
+            let mut ranks: Vec<Rank> = listed.iter().filter_map(|&job| self.rank(job)).collect();
+            ranks.sort_by(|one, other| self.queue.judge.compare(one, other));
+            listed = ranks.iter().map(|rank| rank.ticket).collect();
+        } else if !listed.is_sorted() {
+            listed.sort();
+        }
+        listed
+    }
+
+    /// Reserves the job's earliest fit, and tells whether it is waiting at all.
+    #[inline(always)]
+    fn seek_reservation(&mut self, job: Ticket) -> bool {
+        let Some(task) = self.tasks.get_mut(job) else { return false };
+        let Some(search) = task.search(SimTime::NEVER) else { return false };
+        match (self.machine.find(search), &mut task.hold) {
+            (Some(hold), old) => {
+                if old.as_ref().is_none_or(|old| old.span.start != hold.span.start) {
+                    self.reservations.set(job, hold.span.start);
+                }
+                task.replace_hold(hold, &mut self.machine);
+            }
+            (None, Some(kept)) => kept.searched = self.machine.gains(),
+            (None, None) => {}
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn start_if_it_fits(&mut self, job: Ticket, is_due: bool) -> bool {
+        let (now, task) = (self.now(), &mut self.tasks[job]);
+        if !is_due {
+            let Some(hold) = task.search(now).and_then(|search| self.machine.find(search)) else { return false };
+            task.replace_hold(hold, &mut self.machine);
+        }
+        let Some(rank) = task.queued.take() else { return false };
+        task.view.start = Some(now);
+        self.unlist(&rank);
+        self.started.push(rank);
+        true
+    }
+
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, rank: Rank) {
         self.tasks[rank.ticket].queued = Some(rank);
         self.queue.insert(rank);
@@ -198,7 +228,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlist(&mut self, rank: &Rank) {
         self.queue.remove(rank.ticket, rank.class);
         self.reservations.remove(rank.ticket);
@@ -216,7 +246,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Forgets a job that ended or was cancelled.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dismiss(&mut self, job: Ticket) {
         let task = &self.tasks[job];
         if let Some(hold) = &task.hold {

@@ -66,7 +66,7 @@ impl Task {
         Some(Search { class: rank.class, duration: rank.estimate, latest, own: self.hold.as_ref() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn replace_hold(&mut self, hold: Hold, machine: &mut Machine<'_>) {
         match &self.hold {
             Some(old) => machine.exchange(old, &hold),
@@ -84,40 +84,44 @@ impl Task {
 /// Tasks in slots that are used again, so that memory follows the length of the queue and not of the trace.
 #[derive(Default)]
 pub(super) struct Tasks {
-    slots: Vec<Option<Task>>,
+    slots: Vec<Task>,
     vacant: Vec<u32>,
 }
 
+/// What a vacant slot's task has for a ticket, so that one comparison tells whether a ticket still holds.
+const VOID: Ticket = Ticket(u64::MAX);
+
 impl Tasks {
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, record: usize, task: impl FnOnce(Ticket) -> Task) -> Ticket {
-        let slot = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() as u32 - 1
-        });
+        let slot = self.vacant.pop().unwrap_or(self.slots.len() as u32);
         let ticket = Ticket((record as u64) << 32 | u64::from(slot));
-        self.slots[ticket.slot()] = Some(task(ticket));
+        match self.slots.get_mut(ticket.slot()) {
+            Some(vacant) => *vacant = task(ticket),
+            None => self.slots.push(task(ticket)),
+        }
         ticket
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, ticket: Ticket) {
+        let task = &mut self.slots[ticket.slot()];
+        (task.ticket, task.hold) = (VOID, None);
         self.vacant.push(ticket.slot() as u32);
-        self.slots[ticket.slot()] = None;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, ticket: Ticket) -> Option<&Task> {
-        self.slots.get(ticket.slot())?.as_ref().filter(|task| task.ticket == ticket)
+        self.slots.get(ticket.slot()).filter(|task| task.ticket == ticket)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, ticket: Ticket) -> Option<&mut Task> {
-        self.slots.get_mut(ticket.slot())?.as_mut().filter(|task| task.ticket == ticket)
+        self.slots.get_mut(ticket.slot()).filter(|task| task.ticket == ticket)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Task> {
-        self.slots.iter().flatten()
+        self.slots.iter().filter(|task| task.ticket != VOID)
     }
 
     pub fn len(&self) -> usize {

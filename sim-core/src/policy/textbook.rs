@@ -7,6 +7,7 @@ use super::{Policy, Scheduler, Ticket};
 pub struct Fcfs;
 
 impl Policy for Fcfs {
+    #[inline(always)]
     fn schedule(&mut self, scheduler: &mut Scheduler<'_>) {
         while let Some(head) = scheduler.head()
             && scheduler.start(head)
@@ -23,10 +24,10 @@ pub struct Backfilling {
 
 impl Policy for Backfilling {
     fn schedule(&mut self, scheduler: &mut Scheduler<'_>) {
-        let head = scheduler.head();
-        scheduler.keep_reservations(|job| Some(job) == head);
+        let Some(head) = scheduler.head() else { return };
+        scheduler.keep_reservations(|job| job == head);
         Fcfs.schedule(scheduler);
-        if !scheduler.may_start_any() {
+        if scheduler.head().is_none() || !scheduler.may_start_any() {
             return;
         }
         let mut blocked = None;
@@ -62,9 +63,7 @@ impl Policy for Conservative {
     }
 
     fn plan_changed(&mut self, scheduler: &mut Scheduler<'_>) {
-        for job in scheduler.queue() {
-            scheduler.reserve(job);
-        }
+        scheduler.reserve_each();
     }
 
     fn schedule(&mut self, scheduler: &mut Scheduler<'_>) {

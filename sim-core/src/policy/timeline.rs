@@ -73,13 +73,16 @@ impl<T: Clone + PartialEq> Timeline<T> {
     /// Drops the past, so that the first step starts now.
     #[inline]
     pub fn advance(&mut self, now: SimTime) {
-        let present = self.position(now);
-        self.steps.truncate(present + 1);
-        self.steps[present].0 = now;
+        while let [.., (next, _), _] = self.steps[..]
+            && next <= now
+        {
+            self.steps.pop();
+        }
+        self.steps.last_mut().into_iter().for_each(|(start, _)| *start = now);
     }
 
     /// Applies a reversible change to what is left of a span.
-    #[inline]
+    #[inline(always)]
     pub fn change(&mut self, span: Span, mut change: impl FnMut(&mut T)) -> Surroundings<'_, T> {
         let start = span.start.max(self.present().0);
         if start >= span.end {
@@ -90,12 +93,14 @@ impl<T: Clone + PartialEq> Timeline<T> {
             self.steps.insert(first, (start, self.steps[first].1.clone()));
         }
         let mut last = first;
-        while last > 0 && self.steps[last - 1].0 < span.end {
-            change(&mut self.steps[last].1);
+        let (later, rest) = self.steps.split_at_mut(first);
+        let mut value = &mut rest[0].1;
+        for (_, next) in later.iter_mut().rev().take_while(|(start, _)| *start < span.end) {
+            change(std::mem::replace(&mut value, next));
             last -= 1;
         }
-        let unchanged = self.steps[last].1.clone();
-        change(&mut self.steps[last].1);
+        let unchanged = value.clone();
+        change(value);
         if last == 0 || self.steps[last - 1].0 > span.end {
             self.steps.insert(last, (span.end, unchanged));
             first += 1;

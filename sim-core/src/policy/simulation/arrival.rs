@@ -1,5 +1,7 @@
 //! A job's way from its submission into the policy's queue.
 
+use rustc_hash::FxHashSet;
+
 use super::Simulation;
 use crate::admission::{Refusal, SubmitError};
 use crate::policy::agenda::Kind;
@@ -9,27 +11,30 @@ use crate::policy::{Scheduler, Ticket};
 use crate::reason::Reason;
 use crate::run::RunError;
 use crate::schedule::Pass;
-use crate::workload::AlreadyRunning;
-use crate::{JobId, Seconds, Workload};
+use crate::workload::{AlreadyRunning, Job};
+use crate::{JobId, Seconds, SimTime, Workload};
 
 /// The jobs between two reports of progress.
 const PROGRESS_STEP: usize = 4096;
 
 impl Simulation<'_> {
     /// Accepts or refuses a job, and hands each of its tasks to `then`.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, job: JobId, mut then: impl FnMut(&mut Self, Ticket)) -> Result<(), RunError> {
         let accepted = match self.scheduler.machine.admit(job)? {
-            Ok(_) if self.gates.is_unanswerable(job) => Err(SubmitError::Dependency.into()),
-            admitted => admitted.map_err(|refusal| *refusal),
+            Ok(_) if self.gates.is_unanswerable(job) => Err(Box::new(SubmitError::Dependency.into())),
+            admitted => admitted,
         };
-        let Ok(accepted) = accepted.map_err(|refusal| self.refuse(job, refusal)) else { return Ok(()) };
+        let Ok(accepted) = accepted.map_err(|refusal| self.refuse(job, *refusal)) else { return Ok(()) };
         let submission = &self.workload.jobs[job];
-        let array = self.workload.options[submission.options].array.as_ref();
-        let (first, tasks) = (self.ledger.records().len(), array.map_or(1, |array| array.tasks.len()));
-        self.gates.accepted(job, first..first + tasks);
-        for position in 0..tasks {
-            self.ledger.accepted(job, array.map(|array| array.tasks[position]), &accepted);
+        let (first, array) = (self.ledger.records().len(), self.workload.options[submission.options].array.as_ref());
+        match array {
+            None => self.ledger.accepted(job, None, &accepted),
+            Some(array) => array.tasks.iter().for_each(|&task| self.ledger.accepted(job, Some(task), &accepted)),
+        }
+        let tasks = self.ledger.records().len() - first;
+        if self.gates.in_use {
+            self.gates.accepted(job, first..first + tasks);
         }
         for position in 0..tasks {
             let runtime = array.and_then(|array| array.runtimes.get(position)).unwrap_or(&submission.runtime);
@@ -40,13 +45,15 @@ impl Simulation<'_> {
     }
 
     /// A refused job counts in the partition that it asked for.
+    #[cold]
     fn refuse(&mut self, job: JobId, refusal: Refusal) {
         let options = &self.workload.options[self.workload.jobs[job].options];
-        let partition = self.scheduler.machine.cluster().and_then(|cluster| cluster.site().partition_asked_for(options));
+        let partition =
+            self.scheduler.machine.cluster().and_then(|cluster| cluster.site().partition_asked_for(options));
         self.ledger.refused(job, partition, refusal);
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_task(&mut self, job: JobId, record: usize, runtime: Seconds, accepted: &Accepted) -> Ticket {
         let (now, submission) = (self.now(), &self.workload.jobs[job]);
         let Accepted { class, size, limit, .. } = *accepted;
@@ -93,7 +100,7 @@ impl Simulation<'_> {
     }
 
     /// Puts a held task in the policy's queue if nothing holds it any more.
-    #[inline]
+    #[inline(always)]
     pub(super) fn try_gates(&mut self, ticket: Ticket) {
         let held = |task: &&Task| task.queued.is_none() && task.view.start.is_none();
         let Some(task) = self.scheduler.tasks.get(ticket).filter(held) else { return };
@@ -105,7 +112,9 @@ impl Simulation<'_> {
             (Err(never), _) => never,
             (Ok(class), Ok(())) => {
                 let mut rank = self.order.rank(ticket, class, &task.view, self.first_submit);
-                if let (Some(multifactor), Some(cluster)) = (&mut self.multifactor, self.scheduler.machine.cluster()) {
+                if let Some(multifactor) = &mut self.multifactor
+                    && let Some(cluster) = self.scheduler.machine.cluster()
+                {
                     let nice = self.workload.options[self.workload.jobs[task.view.job].options].nice;
                     let record = &self.ledger.records()[ticket.record()];
                     rank.set_priority(multifactor.enter(cluster, task, class, record, nice, self.scheduler.now()));
@@ -123,15 +132,49 @@ impl Simulation<'_> {
 }
 
 /// The jobs that are submitted during the run, in that order.
-pub(super) fn arrivals(workload: &Workload) -> Vec<JobId> {
-    let mut earlier: Vec<JobId> = workload.already_running.iter().map(|earlier| earlier.job).collect();
-    earlier.sort_unstable();
-    let mut jobs: Vec<JobId> = (0..workload.jobs.len()).map(JobId::at).collect();
-    if !earlier.is_empty() {
-        jobs.retain(|job| earlier.binary_search(job).is_err());
+pub(super) struct Arrivals<'a> {
+    jobs: &'a [Job],
+    /// `None` if that is every job as listed.
+    order: Option<Vec<JobId>>,
+    taken: usize,
+    /// When the next is submitted, or never.
+    pub next_submit: SimTime,
+}
+
+impl<'a> Arrivals<'a> {
+    pub fn new(Workload { jobs, already_running, .. }: &'a Workload) -> Self {
+        let order = (!already_running.is_empty() || !jobs.is_sorted_by_key(|job| job.submit)).then(|| {
+            let earlier: FxHashSet<JobId> = already_running.iter().map(|earlier| earlier.job).collect();
+            let mut order: Vec<JobId> = (0..jobs.len()).map(JobId::at).filter(|job| !earlier.contains(job)).collect();
+            order.sort_by_key(|&job| jobs[job].submit);
+            order
+        });
+        let mut arrivals = Self { jobs, order, taken: 0, next_submit: SimTime::NEVER };
+        arrivals.look_ahead();
+        arrivals
     }
-    if !workload.jobs.is_sorted_by_key(|job| job.submit) {
-        jobs.sort_by_key(|&job| workload.jobs[job].submit);
+
+    pub fn are_all_jobs_in_order(&self) -> bool {
+        self.order.is_none()
     }
-    jobs
+
+    /// Takes the next job, if `next_submit` says that there is one.
+    #[inline(always)]
+    pub fn take(&mut self) -> JobId {
+        let job = self.next();
+        self.taken += 1;
+        self.look_ahead();
+        JobId::at(job)
+    }
+
+    /// The next job's position, or one past the end.
+    #[inline(always)]
+    fn next(&self) -> usize {
+        self.order.as_ref().map_or(self.taken, |order| order.get(self.taken).map_or(self.jobs.len(), |job| job.index()))
+    }
+
+    #[inline(always)]
+    fn look_ahead(&mut self) {
+        self.next_submit = self.jobs.get(self.next()).map_or(SimTime::NEVER, |job| job.submit);
+    }
 }

@@ -2,7 +2,7 @@
 
 mod arrival;
 
-use self::arrival::arrivals;
+use self::arrival::Arrivals;
 use super::agenda::{Agenda, Event, Kind};
 use super::estimate::Estimator;
 use super::gates::Gates;
@@ -16,7 +16,7 @@ use super::{Order, Policy, Scheduler, Settings, Ticket};
 use crate::reason::Reason;
 use crate::run::{Observer, RunError, RunOptions};
 use crate::schedule::{Pass, State};
-use crate::{JobId, Schedule, Seconds, SimTime, Workload, YEAR};
+use crate::{Schedule, Seconds, SimTime, Workload, YEAR};
 
 pub(super) struct Simulation<'a> {
     workload: &'a Workload,
@@ -71,27 +71,24 @@ impl<'a> Simulation<'a> {
 
     pub fn run(mut self) -> Result<Schedule, RunError> {
         let workload = self.workload;
-        let arrivals = arrivals(workload);
-        let in_job_order = workload.already_running.is_empty() && arrivals.is_sorted();
-        let submit = |job: &JobId| workload.jobs[*job].submit;
-        let mut arrivals = arrivals.into_iter().peekable();
+        let mut arrivals = Arrivals::new(workload);
         let mut now = workload.opens;
         self.scheduler.advance(now);
         workload.already_running.iter().try_for_each(|earlier| self.resume(earlier))?;
         loop {
-            let (starts_before, has_events) = (self.starts, self.events.any_due(now));
-            if has_events {
+            let (starts_before, has_events) = (self.starts, self.events.any_due(now, Kind::GateOpens));
+            if has_events && self.events.any_due(now, Kind::EstimateRunsOut) {
                 self.extend_overrunning_jobs();
             }
-            while let Some(job) = arrivals.next_if(|job| submit(job) <= now) {
-                self.submit(job)?;
+            while arrivals.next_submit <= now {
+                self.submit(arrivals.take())?;
             }
             self.handle_events();
             self.policy.schedule(&mut self.scheduler);
             self.launch_started();
             let reservation = self.scheduler.expire_reservations();
             let next = self.events.next_time(|ticket| self.scheduler.tasks.get(ticket).is_some());
-            let next = next.min(arrivals.peek().map_or(SimTime::NEVER, submit));
+            let next = next.min(arrivals.next_submit);
             // A policy that only ever reserves must not keep an empty cluster going.
             let stalled = !has_events && self.starts == starts_before && self.running == 0;
             let next = if stalled && next == SimTime::NEVER { next } else { next.min(reservation) };
@@ -112,7 +109,7 @@ impl<'a> Simulation<'a> {
         }
         self.scheduler.tasks.iter().for_each(|task| self.ledger.left(task, State::Pending, now));
         self.observer.progress(workload.jobs.len());
-        Ok(self.ledger.close(in_job_order))
+        Ok(self.ledger.close(arrivals.are_all_jobs_in_order()))
     }
 
     fn now(&self) -> SimTime {
@@ -120,7 +117,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Takes the next event of this second, up to a kind.
-    #[inline]
+    #[inline(always)]
     fn next_event(&mut self, last: Kind) -> Option<Event> {
         let now = self.now();
         std::iter::from_fn(|| self.events.pop_due(now, last))
@@ -128,7 +125,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Plans with the limit for each job whose estimate runs out now. The policy hears of it once all are in the plan.
-    #[inline]
+    #[inline(never)]
     fn extend_overrunning_jobs(&mut self) {
         let mut extended = false;
         while let Some(Event { ticket, .. }) = self.next_event(Kind::EstimateRunsOut) {
@@ -139,7 +136,7 @@ impl<'a> Simulation<'a> {
             task.view.estimate = task.view.limit.seconds().unwrap_or(2 * (now - start) + YEAR);
             hold.span.end = start + task.view.estimate;
             self.scheduler.machine.take(hold);
-            self.watch_estimate(ticket, start);
+            self.events.watch_estimate(task, start);
             extended = true;
         }
         if extended {
@@ -150,13 +147,17 @@ impl<'a> Simulation<'a> {
 
     #[inline]
     fn handle_events(&mut self) {
-        while let Some(Event { kind, ticket, .. }) = self.next_event(Kind::GateOpens) {
-            match kind {
+        while let Some(event @ Event { ticket, .. }) = self.next_event(Kind::GateOpens) {
+            let state = match event.kind() {
                 Kind::End => self.end(ticket),
-                Kind::Cancel => self.leave(ticket, State::Cancelled),
-                Kind::GateOpens => self.try_gates(ticket),
+                Kind::Cancel => State::Cancelled,
+                Kind::GateOpens => {
+                    self.try_gates(ticket);
+                    continue;
+                }
                 Kind::EstimateRunsOut => unreachable!("estimates last a second or more, and run out first"),
-            }
+            };
+            self.leave(ticket, state);
         }
     }
 
@@ -166,22 +167,26 @@ impl<'a> Simulation<'a> {
     }
 
     /// Records the jobs that the policy has started. One is backfilled if it leaves a job waiting that was ahead of it.
-    #[inline]
+    #[inline(always)]
     fn launch_started(&mut self) {
-        if self.scheduler.started.is_empty() {
-            return;
+        if !self.scheduler.started.is_empty() {
+            self.launch_each_started();
         }
-        let head = self.scheduler.queue.head().copied();
-        let mut started = std::mem::take(&mut self.scheduler.started);
-        for rank in started.drain(..) {
-            let overtook = head.is_some_and(|head| self.scheduler.queue.judge.ahead(&head, &rank));
+    }
+
+    #[inline(never)]
+    fn launch_each_started(&mut self) {
+        for position in 0..self.scheduler.started.len() {
+            let Scheduler { queue, started, .. } = &mut self.scheduler;
+            let (judge, rank) = (queue.judge, started[position]);
+            let overtook = queue.head().is_some_and(|head| judge.ahead(head, &rank));
             self.note_queued(&rank, false);
             self.launch(rank.ticket, if overtook { Pass::Backfill } else { Pass::Main });
         }
-        self.scheduler.started = started;
+        self.scheduler.started.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn launch(&mut self, ticket: Ticket, pass: Pass) {
         let (now, task) = (self.now(), &mut self.scheduler.tasks[ticket]);
         let start = task.view.start.unwrap_or(now);
@@ -196,13 +201,55 @@ impl<'a> Simulation<'a> {
         self.starts += 1;
         self.running += 1;
         self.events.schedule((start + task.duration()).max(now), Kind::End, ticket);
-        self.watch_estimate(ticket, start);
-        self.meter(ticket, true);
-        self.moved_on(ticket);
+        self.events.watch_estimate(task, start);
+        self.moved_on(ticket, true);
+    }
+
+    /// The state in which a task's run ends.
+    #[inline]
+    fn end(&mut self, ticket: Ticket) -> State {
+        let task = &self.scheduler.tasks[ticket];
+        self.estimator.learn(task.view.user, task.duration());
+        match (task.runtime > task.duration(), self.workload.jobs[task.view.job].exit_status) {
+            (true, _) => State::Timeout,
+            (false, 0) => State::Completed,
+            (false, _) => State::Failed,
+        }
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, ticket: Ticket, state: State) {
+        let task = &self.scheduler.tasks[ticket];
+        if let Some((stage, rank)) = self.stage.as_mut().zip(task.queued.as_ref()) {
+            stage.note_queued(rank.class, false);
+        }
+        let held_resources = task.hold.is_some();
+        if let Some((stage, hold)) = self.stage.as_mut().zip(task.view.start.and(task.hold.as_ref())) {
+            stage.note(hold, false);
+        }
+        self.running -= usize::from(task.view.start.is_some());
+        self.ledger.left(task, state, self.scheduler.now());
+        self.moved_on(ticket, false);
+        self.scheduler.dismiss(ticket);
+        if held_resources {
+            self.policy.plan_changed(&mut self.scheduler);
+            self.launch_started();
+        }
+    }
+
+    /// Tells fair share and the gates that a task has started or is leaving.
+    #[inline(always)]
+    fn moved_on(&mut self, ticket: Ticket, starts: bool) {
+        if self.multifactor.is_some() {
+            self.meter(ticket, starts);
+        }
+        if self.gates.in_use {
+            self.wake_followers(ticket);
+        }
     }
 
     /// Starts or stops charging a task's association for it, if it has started.
-    #[inline]
+    #[inline(never)]
     fn meter(&mut self, ticket: Ticket, starts: bool) {
         if let (Some(multifactor), Some(cluster)) = (&mut self.multifactor, self.scheduler.machine.cluster())
             && let task @ Task { view: JobView { start: Some(_), .. }, .. } = &self.scheduler.tasks[ticket]
@@ -211,51 +258,8 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    #[inline]
-    fn watch_estimate(&mut self, ticket: Ticket, start: SimTime) {
-        let task = &self.scheduler.tasks[ticket];
-        if task.duration() > task.view.estimate {
-            self.events.schedule(start + task.view.estimate, Kind::EstimateRunsOut, ticket);
-        }
-    }
-
-    #[inline]
-    fn end(&mut self, ticket: Ticket) {
-        let task = &self.scheduler.tasks[ticket];
-        let submission = &self.workload.jobs[task.view.job];
-        let state = match (task.runtime > task.duration(), submission.exit_status) {
-            (true, _) => State::Timeout,
-            (false, 0) => State::Completed,
-            (false, _) => State::Failed,
-        };
-        self.estimator.learn(task.view.user, task.duration());
-        self.leave(ticket, state);
-    }
-
-    #[inline]
-    fn leave(&mut self, ticket: Ticket, state: State) {
-        if let Some(rank) = self.scheduler.tasks[ticket].queued {
-            self.note_queued(&rank, false);
-        }
-        let task = &self.scheduler.tasks[ticket];
-        let held_resources = task.hold.is_some();
-        if let Some((stage, hold)) = self.stage.as_mut().zip(task.view.start.and(task.hold.as_ref())) {
-            stage.note(hold, false);
-        }
-        self.running -= usize::from(task.view.start.is_some());
-        self.ledger.left(task, state, self.scheduler.now());
-        self.meter(ticket, false);
-        self.scheduler.dismiss(ticket);
-        self.moved_on(ticket);
-        if held_resources {
-            self.policy.plan_changed(&mut self.scheduler);
-            self.launch_started();
-        }
-    }
-
-    /// Wakes the tasks that waited for this one to start or end.
-    #[inline]
-    fn moved_on(&mut self, ticket: Ticket) {
+    #[inline(never)]
+    fn wake_followers(&mut self, ticket: Ticket) {
         let now = self.now();
         self.gates.moved_on(ticket, &self.ledger.records()[ticket.record()], now);
         while let Some(woken) = self.gates.woken.pop() {
@@ -268,7 +272,8 @@ impl<'a> Simulation<'a> {
     fn note_reasons(&mut self) {
         let (now, head) = (self.now(), self.scheduler.head());
         if head != self.head {
-            self.touched.extend(self.head.into_iter().chain(head));
+            self.touched.extend(self.head);
+            self.touched.extend(head);
             self.head = head;
         }
         while let Some(ticket) = self.touched.pop() {
