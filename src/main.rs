@@ -9,6 +9,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// It takes memory in huge pages, which spares a run on a large trace most of its page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A Slurm simulator: real Slurm's schedule, job for job, with the reasons.
 #[derive(Parser)]
 #[command(
