@@ -56,11 +56,14 @@ fn one_sweep_compares_slurm_with_the_textbook() {
 fn the_multifactor_order_serves_first_the_user_who_has_used_less() {
     let conf = "PriorityWeightFairshare=10000\nNodeName=n1\nPartitionName=all Nodes=n1 Default=YES\n";
     let setup = "sacctmgr add account lab\nsacctmgr add user u1 account=lab\nsacctmgr add user u2 account=lab\n";
-    let jobs = "submit,runtime,user,sbatch\n0,1000,u1,-t 20\n1,100,u1,-t 20\n2,100,u2,-t 20\n";
+    let jobs = "submit,runtime,user,sbatch\n0,1000,u1,-t 20\n1,100,u1,-t 2\n2,100,u2,-t 2\n";
     let sandbox = Sandbox::with(&[("slurm.conf", conf), ("setup.txt", setup), ("jobs.csv", jobs)]);
-    let inputs = "--conf slurm.conf --setup setup.txt --jobs jobs.csv --policy easy";
-    assert_eq!(starts(&sandbox, inputs), ["0", "1000", "1100"]);
-    assert_eq!(starts(&sandbox, &format!("{inputs} --set policy.order=multifactor")), ["0", "1100", "1000"]);
+    for policy in ["easy", "conservative"] {
+        let inputs = format!("--conf slurm.conf --setup setup.txt --jobs jobs.csv --policy {policy}");
+        assert_eq!(starts(&sandbox, &inputs), ["0", "1000", "1100"], "{policy}");
+        let by_priority = format!("{inputs} --set policy.order=multifactor");
+        assert_eq!(starts(&sandbox, &by_priority), ["0", "1100", "1000"], "{policy}");
+    }
 }
 
 #[test]

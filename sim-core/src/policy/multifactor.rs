@@ -1,10 +1,9 @@
 //! Slurm's priority as the order of a textbook policy's queue.
 
-use super::Ticket;
 use super::cluster::Cluster;
 use super::machine::ClassId;
-use super::queue::Queue;
 use super::tasks::Task;
+use super::{Scheduler, Ticket};
 use crate::reason::Reason;
 use crate::schedule::Record;
 use crate::slurm::priority::{Ranking, Subject};
@@ -110,7 +109,7 @@ impl<'a> Multifactor<'a> {
 
     /// Does the work of each `PriorityCalcPeriod` up to now, and then orders the queue anew.
     #[inline(never)]
-    pub fn advance(&mut self, now: SimTime, queue: &mut Queue) {
+    pub fn advance(&mut self, now: SimTime, scheduler: &mut Scheduler<'_>) {
         if now < self.next_period || !self.ranking.formula.drifts() {
             return;
         }
@@ -131,6 +130,6 @@ impl<'a> Multifactor<'a> {
             self.ranking.fair_share.end_period();
         }
         self.next_period = latest + period;
-        queue.rerank(|rank| rank.set_priority(self.priority(rank.ticket, latest)));
+        scheduler.rerank(|rank| rank.set_priority(self.priority(rank.ticket, latest)));
     }
 }

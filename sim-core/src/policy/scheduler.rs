@@ -159,6 +159,14 @@ impl<'a> Scheduler<'a> {
         self.machine.advance(now);
     }
 
+    /// Gives every waiting job a new rank.
+    pub(super) fn rerank(&mut self, mut rerank: impl FnMut(&mut Rank)) {
+        self.queue.rerank(|rank| {
+            rerank(rank);
+            self.tasks[rank.ticket].queued = Some(*rank);
+        });
+    }
+
     #[inline]
     fn waiting(&self, job: Ticket) -> Option<&Task> {
         self.tasks.get(job).filter(|task| task.queued.is_some())

@@ -104,7 +104,7 @@ impl<'a> Simulation<'a> {
             now = next;
             self.scheduler.advance(now);
             if let Some(multifactor) = &mut self.multifactor {
-                multifactor.advance(now, &mut self.scheduler.queue);
+                multifactor.advance(now, &mut self.scheduler);
             }
         }
         self.scheduler.tasks.iter().for_each(|task| self.ledger.left(task, State::Pending, now));
