@@ -15,8 +15,8 @@ use crate::{Format, RowCounts, Trace, limits};
 const FIELDS_READ: usize = 12;
 /// The positions of the processor time and memory that were used.
 const AVERAGES: [usize; 2] = [5, 6];
-/// Larger numbers are left to the general reading.
-const LARGEST: i64 = 1_000_000_000_000_000;
+/// Longer than any time in range, and no longer than what is left of a row at the user.
+const WINDOW: usize = 12;
 
 pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
     let mut reader = Reader::default();
@@ -32,36 +32,38 @@ pub fn read(mut lines: Lines) -> Result<Trace, InputError> {
     Ok(reader.finish())
 }
 
-/// The leading fields of a line of plain integers, as nearly all are. Fields that are not used may have a fraction.
+/// The leading fields of a line of natural numbers and -1, as nearly all are. Those not used may have a fraction.
 #[inline]
-fn integers(line: &[u8]) -> Option<[i64; FIELDS_READ]> {
-    let (mut fields, mut bytes) = ([0; FIELDS_READ], line.iter().copied());
+fn integers(mut rest: &[u8]) -> Option<[i64; FIELDS_READ]> {
+    let mut fields = [0; FIELDS_READ];
     for (position, field) in fields.iter_mut().enumerate() {
-        let mut byte = bytes.find(|&byte| byte != b' ')?;
-        let is_negative = byte == b'-';
-        if is_negative {
-            byte = bytes.next()?;
+        while let [b' ' | b'\t', after @ ..] = rest {
+            rest = after;
         }
-        let mut value = digit(byte)?;
-        loop {
-            byte = bytes.next()?;
-            let Some(digit) = digit(byte).filter(|_| value < LARGEST / 10) else { break };
-            value = 10 * value + digit;
+        (*field, rest) = match rest {
+            [b'-', b'1', after @ ..] => (-1, after),
+            _ => natural(rest)?,
+        };
+        if AVERAGES.contains(&position) && rest.first() == Some(&b'.') {
+            (_, rest) = natural(&rest[1..])?;
         }
-        if byte == b'.' && AVERAGES.contains(&position) {
-            byte = bytes.find(|byte| !byte.is_ascii_digit())?;
-        }
-        if byte != b' ' && byte != b'\t' {
-            return None;
-        }
-        *field = if is_negative { -value } else { value };
+        let [b' ' | b'\t', after @ ..] = rest else { return None };
+        rest = after;
     }
     Some(fields)
 }
 
+/// The number that opens the bytes, and what follows it. A window of fixed size spares a check for each digit.
 #[inline(always)]
-fn digit(byte: u8) -> Option<i64> {
-    byte.is_ascii_digit().then(|| i64::from(byte - b'0'))
+fn natural(bytes: &[u8]) -> Option<(i64, &[u8])> {
+    let mut value = 0;
+    for (digits, &byte) in bytes.first_chunk::<WINDOW>()?.iter().enumerate() {
+        if !byte.is_ascii_digit() {
+            return (digits > 0).then(|| (value, &bytes[digits..]));
+        }
+        value = 10 * value + i64::from(byte - b'0');
+    }
+    None
 }
 
 /// The leading fields of any line, rounded to whole numbers.
@@ -185,12 +187,10 @@ mod tests {
     #[test]
     fn the_quick_reading_of_a_row_agrees_with_the_general_one() {
         let row = |word: &str| format!("1  {word}\t3 4 5 179.00 -1 8 9 -1 1 {word} -1 -1 -1 -1 -1 -1");
-        for digits in (1..=15).flat_map(|count| [&"987654321098765"[..count], &"999999999999999"[..count]]) {
-            for line in [row(digits), row(&format!("-{digits}"))] {
-                assert_eq!(integers(line.as_bytes()), numbers(&line).ok(), "{line}");
-            }
+        for word in (1..WINDOW).map(|count| &"98765432109"[..count]).chain(["0", "-1"]) {
+            assert_eq!(integers(row(word).as_bytes()), Some(numbers(&row(word)).unwrap()), "{word}");
         }
-        for word in ["-", "1.5", "1e3", "1:", "/1", "1é", "--1", "12345678901234567"] {
+        for word in ["-", "-12", "1.5", "1e3", "1:", "/1", "1é", "--1", "12345678901234567"] {
             assert_eq!(integers(row(word).as_bytes()), None, "{word}");
         }
     }
