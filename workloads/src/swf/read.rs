@@ -1,7 +1,9 @@
 //! Reading SWF, cleaned as the published reference schedules were.
 
+use std::ops::RangeInclusive;
+
 use sim_core::workload::{Job, JobOptions, Resources};
-use sim_core::{JobId, Limit, OptionsId, SimTime, UserId, Workload};
+use sim_core::{JobId, Limit, OptionsId, Seconds, SimTime, UserId, Workload};
 use slurm_formats::InputError;
 use slurm_formats::text::Lines;
 use slurm_formats::values::{self, quoted};
@@ -15,6 +17,8 @@ use crate::{Format, RowCounts, Trace, limits};
 const FIELDS_READ: usize = 12;
 /// The positions of the processor time and memory that were used.
 const AVERAGES: [usize; 2] = [5, 6];
+/// The statuses of a row that covers one stretch of a job that was swapped out.
+const PARTS: RangeInclusive<i64> = 2..=4;
 /// Longer than any time in range, and no longer than what is left of a row at the user.
 const WINDOW: usize = 12;
 
@@ -80,6 +84,15 @@ fn numbers(line: &str) -> Result<[i64; FIELDS_READ], InputError> {
     Ok(fields)
 }
 
+/// A missing limit becomes the run time, and a longer run is cut to its limit.
+#[inline]
+fn set_times(job: &mut Job, runtime: Seconds, limit: Seconds) -> Result<(), InputError> {
+    let limit = if limit > 0 { limit } else { runtime };
+    job.runtime = limits::check_seconds("the run time", runtime.min(limit))?;
+    job.time_limit = Some(Limit::of_seconds(limit));
+    Ok(())
+}
+
 #[derive(Default)]
 struct Reader {
     jobs: Vec<Job>,
@@ -90,6 +103,8 @@ struct Reader {
     max_procs: Option<u32>,
     max_nodes: Option<u32>,
     rows: RowCounts,
+    /// The last job's limit as logged, if it came as a part and not as a row that sums up its parts.
+    limit_of_parts: Option<Seconds>,
 }
 
 impl Reader {
@@ -112,12 +127,18 @@ impl Reader {
         let [number, submit, wait, runtime, allocated, _, _, requested, limit, _, status, user] = row;
         let (number, processors) = (number.max(0) as u64, if requested > 0 { requested } else { allocated });
         self.rows.read += 1;
+        let is_part = PARTS.contains(&status);
+        let goes_on = is_part && self.numbers.last() == Some(&number);
+        if goes_on && let (Some(limit), Some(job)) = (self.limit_of_parts, self.jobs.last_mut()) {
+            self.rows.leave_out("added to an earlier part of their job");
+            return set_times(job, job.runtime.saturating_add(runtime.max(0)), limit);
+        }
         let unusable = match () {
+            () if goes_on => Some("repeating part of a job"),
             () if runtime <= 0 => Some("without a run time"),
             () if processors <= 0 => Some("without processors"),
             () if processors > self.max_procs.unwrap_or(i32::MAX as u32).into() => Some("larger than the machine"),
             () if submit < 0 => Some("without a submit time"),
-            () if (2..=4).contains(&status) && self.numbers.last() == Some(&number) => Some("repeating part of a job"),
             () => None,
         };
         if let Some(reason) = unusable {
@@ -129,15 +150,15 @@ impl Reader {
         } else if runtime > limit {
             self.rows.adjust("ran past their limit and were cut to it");
         }
-        let limit = if limit > 0 { limit } else { runtime };
-        self.jobs.push(Job {
+        let mut job = Job {
             submit: SimTime(limits::check_seconds("the submit time", submit)?),
-            runtime: limits::check_seconds("the run time", runtime.min(limit))?,
-            time_limit: Some(Limit::of_seconds(limit)),
             user: UserId(self.users.number(&(user.max(0) as u64))),
             options: OptionsId(self.sizes.number(&(processors as u64))),
             ..Job::default()
-        });
+        };
+        set_times(&mut job, runtime, limit)?;
+        self.jobs.push(job);
+        self.limit_of_parts = is_part.then_some(limit);
         self.numbers.push(number);
         self.waits.push(wait.clamp(-1, i32::MAX.into()) as i32);
         limits::check_jobs(self.jobs.len())

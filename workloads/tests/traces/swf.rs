@@ -24,6 +24,15 @@ fn a_log_is_cleaned_and_every_row_counted() {
 }
 
 #[test]
+fn a_job_in_parts_runs_for_their_sum_with_or_without_a_summary_row() {
+    let parts = "1 0 0 20 2 -1 -1 2 600 -1 2 3 3 -1 -1 -1 -1 -1\n1 -1 50 30 2 -1 -1 2 600 -1 3 3 3 -1 -1 -1 -1 -1\n";
+    let summary = "1 0 0 50 2 -1 -1 2 600 -1 1 3 3 -1 -1 -1 -1 -1\n";
+    for log in [parts.to_owned(), format!("{summary}{parts}")] {
+        assert_eq!(jobs(&read(&log)), ["1 0 50 -n 2 -t 10"], "{log}");
+    }
+}
+
+#[test]
 fn logged_waits_are_the_history() {
     let trace = read(LOG);
     let waits: Vec<_> = trace.history().unwrap().records.iter().map(|record| record.start).collect();
