@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
+use sim_core::metrics::Capacity;
 use sim_core::schedule::{Record, State};
 use sim_core::workload::Job;
 use sim_core::{JobId, Limit, Mib, Schedule, Seconds, Site, Workload};
@@ -47,9 +48,11 @@ fn write_header(out: &mut impl Write, trace: &Trace, site: Option<&Site>, rows: 
     let Some(site) = site else {
         return trace.max_procs.map_or(Ok(()), |processors| writeln!(out, "; MaxProcs: {processors}"));
     };
-    let processors: u64 = site.nodes.iter().map(|node| u64::from(node.usable_cpus())).sum();
-    writeln!(out, "; MaxNodes: {}\n; MaxProcs: {processors}", site.nodes.len())?;
-    writeln!(out, "; MaxPartitions: {}", site.partitions.len())?;
+    let Capacity { nodes, cpus, .. } = Capacity::of(site, None);
+    writeln!(out, "; MaxNodes: {nodes}\n; MaxProcs: {cpus}")?;
+    if !site.partitions.is_empty() {
+        writeln!(out, "; MaxPartitions: {}", site.partitions.len())?;
+    }
     let mut partitions = site.partitions.iter().zip(1..);
     partitions.try_for_each(|(partition, number)| writeln!(out, "; Partition: {number} {}", partition.name))
 }

@@ -1,4 +1,4 @@
-use sim_core::JobId;
+use sim_core::{JobId, Schedule, Site};
 
 use super::{jobs, read, refusal};
 
@@ -45,6 +45,13 @@ fn an_exported_workload_reads_back_the_same() {
     workloads::swf::write(&mut exported, &trace, None).unwrap();
     let again = read(&String::from_utf8(exported).unwrap());
     assert_eq!((jobs(&again), again.max_procs), (jobs(&trace), Some(8)));
+}
+
+#[test]
+fn the_header_of_a_result_on_a_pool_has_a_node_for_each_processor() {
+    let mut exported = Vec::new();
+    workloads::swf::write(&mut exported, &read(LOG), Some((&Site::pool(8), &Schedule::default()))).unwrap();
+    assert!(exported.ends_with(b"; MaxNodes: 8\n; MaxProcs: 8\n"));
 }
 
 #[test]
