@@ -96,7 +96,7 @@ fn a_write_that_fails_keeps_the_earlier_result() {
 #[test]
 fn a_closed_pipe_is_no_error() {
     let sandbox = sandbox();
-    for arguments in [RUN, "completions bash", "schema"] {
+    for arguments in [RUN, "completions bash", "schema", "generate --count 10000"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let printed = Printed::from(sandbox.command(arguments).stdout(writer).stderr(Stdio::piped()).output().unwrap());

@@ -174,7 +174,8 @@ pub fn write(out: impl Write, trace: &Trace) -> io::Result<()> {
     let is_written = |column: usize| column < REQUIRED_COLUMNS || optional[column - REQUIRED_COLUMNS];
     let mut writer = csv::Writer::from_writer(out);
     let mut write_row = |cells: [&str; COLUMNS.len()]| {
-        writer.write_record(cells.iter().enumerate().filter(|&(column, _)| is_written(column)).map(|(_, cell)| cell))
+        let cells = cells.iter().enumerate().filter(|&(column, _)| is_written(column)).map(|(_, cell)| cell);
+        writer.write_record(cells).map_err(io_error)
     };
     write_row(COLUMNS)?;
     let mut lines = FxHashMap::default();
@@ -195,6 +196,14 @@ pub fn write(out: impl Write, trace: &Trace) -> io::Result<()> {
         ])?;
     }
     writer.flush()
+}
+
+/// csv's own conversion hides the kind, which tells a closed pipe or a full disk from other failures.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
+    }
 }
 
 fn mean_runtime(job: &Job, options: &JobOptions) -> Seconds {
