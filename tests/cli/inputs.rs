@@ -52,3 +52,15 @@ fn saved_output_gives_the_schedule_of_the_real_files() {
     let saved = schedule("slurm-26.05/scontrol-config.txt", "slurm-26.05/sacctmgr-dump.cfg", "saved");
     assert_eq!(saved, schedule("slurm.conf", "setup.txt", "real"));
 }
+
+#[test]
+fn a_gpu_type_has_its_weight_in_any_letter_case() {
+    let conf = "SelectType=select/cons_tres\nGresTypes=gpu\nPriorityType=priority/multifactor
+        AccountingStorageTRES=gres/gpu:a100\nPriorityWeightTRES=gres/gpu:a100=1000
+        NodeName=g1 CPUs=8 Gres=gpu:A100:2\nPartitionName=gpu Nodes=g1 Default=YES";
+    let jobs = "submit,runtime,user,sbatch\n0,100,ada,--gres=gpu:A100:2\n10,100,ada,--gres=gpu:A100:1\n20,100,ada,--gres=gpu:A100:2";
+    let sandbox = Sandbox::with(&[("slurm.conf", conf), ("jobs.csv", jobs)]);
+    sandbox.run(&format!("{RUN} --out out")).exits(0);
+    let starts: Vec<_> = sandbox.csv("out/jobs.csv").into_iter().map(|job| job["start"].clone()).collect();
+    assert_eq!(starts, ["3", "203", "103"]);
+}

@@ -124,8 +124,11 @@ impl TresTable {
             for (position, name) in self.names.iter().enumerate() {
                 let Some(wanted) = name.strip_prefix("gres/") else { continue };
                 let (kind, model) = wanted.split_once(':').map_or((wanted, None), |(kind, model)| (kind, Some(model)));
-                let groups = node.gres.iter().filter(|group| group.name == kind);
-                let matching = groups.filter(|group| model.is_none() || group.model.as_deref() == model);
+                let groups = node.gres.iter().filter(|group| group.name.eq_ignore_ascii_case(kind));
+                let is_model = |own: Option<&str>| {
+                    model.is_none_or(|model| own.is_some_and(|own| own.eq_ignore_ascii_case(model)))
+                };
+                let matching = groups.filter(|group| is_model(group.model.as_deref()));
                 total[position] += matching.map(|group| group.count).sum::<u64>();
             }
         }
