@@ -14,6 +14,7 @@ use sim_core::metrics::JobResult;
 
 use crate::JSON_FORMAT;
 use crate::run::{RunReport, write_assumptions};
+use crate::spreadsheet::write_rows;
 use crate::table::markdown;
 use crate::words::{duration, printable};
 
@@ -101,19 +102,15 @@ impl<'a> ValidationReport<'a> {
 
     /// Writes `starts.csv`: each job that really started, with its first start on both sides.
     pub fn write_starts(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(["job", "submit", "recorded_start", "simulated_start"])?;
-        let start = |job: JobResult| job.first().run().map(|run| run.start.0.to_string()).unwrap_or_default();
-        for (recorded, simulated) in self.validation.started_jobs(self.case) {
-            let label = job_label(&self.case.trace, recorded.first().job, recorded.first().task);
-            writer.write_record([
-                &*crate::spreadsheet::inert(&label),
-                &*recorded.job.submit.0.to_string(),
-                &start(recorded),
-                &start(simulated),
-            ])?;
-        }
-        writer.flush()
+        let jobs: Vec<_> = self.validation.started_jobs(self.case).collect();
+        let start = |job: JobResult| job.first().run().map(|run| run.start.0);
+        write_rows(out, &["job", "submit", "recorded_start", "simulated_start"], jobs.len(), |index, row| {
+            let (recorded, simulated) = jobs[index];
+            row.text(&job_label(&self.case.trace, recorded.first().job, recorded.first().task));
+            [Some(recorded.job.submit.0), start(recorded), start(simulated)]
+                .into_iter()
+                .for_each(|time| row.number(time));
+        })
     }
 
     /// The gaps and the causes in words, under their headings, where there are any.

@@ -116,8 +116,7 @@ impl Controller<'_> {
     }
 
     pub(super) fn record_refusal(&mut self, job: JobId, refusal: Refusal) {
-        let named = self.workload.options[self.workload.jobs[job].options].partitions.first();
-        let partition = named.map_or(self.site.default_partition, |name| self.site.partition_named(name));
+        let partition = self.site.partition_asked_for(&self.workload.options[self.workload.jobs[job].options]);
         let journal = &mut self.journal;
         let outcome = Outcome::Refused(intern(&mut journal.refusals, &mut journal.schedule.refusals, refusal));
         let state = State::Rejected;
