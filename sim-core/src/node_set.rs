@@ -12,7 +12,7 @@ const NEAR_WORDS: usize = 2;
 /// A set of nodes. Sets that are combined must be sized for the same cluster.
 ///
 /// Up to 128 nodes need no heap memory, because the passes copy sets for every job that they try.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct NodeSet(Words);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,21 +25,6 @@ impl Default for NodeSet {
     #[inline]
     fn default() -> Self {
         Self::none(0)
-    }
-}
-
-impl Clone for NodeSet {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-
-    #[inline]
-    fn clone_from(&mut self, source: &Self) {
-        match (&mut self.0, &source.0) {
-            (Words::Far(ours), Words::Far(theirs)) => ours.clone_from(theirs),
-            _ => *self = source.clone(),
-        }
     }
 }
 
